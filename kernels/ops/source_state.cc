@@ -1,0 +1,277 @@
+#include "kernels/ops/source_state.h"
+
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "tensorflow/core/framework/common_shape_fns.h"
+#include "tensorflow/core/framework/variant_op_registry.h"
+
+namespace tfdata_ext {
+namespace {
+
+constexpr char kSeed[] = "seed";
+constexpr char kEpoch[] = "epoch";
+constexpr char kEpochTaken[] = "epoch_taken";
+constexpr char kNextSplit[] = "next_split";
+constexpr char kTypeName[] = "tfdata_ext::SourceState";
+constexpr int64_t kExportVersion = 1;
+
+// Exported as int64 [version, seed], then the table as an IPC stream, if any.
+struct StateVariant {
+  std::string TypeName() const { return kTypeName; }
+  std::string DebugString() const { return kTypeName; }
+
+  void Encode(tf::VariantTensorData* data) const {
+    // A failure leaves no tensors, which Decode refuses.
+    Guarded([&] {
+      if (!state) return;
+      std::vector<tf::Tensor> tensors = {tf::Tensor(tf::DT_INT64, {2})};
+      tensors[0].vec<int64_t>().setValues(
+          {kExportVersion, state->first_seed()});
+      if (state->table()) {
+        tensors.emplace_back(tf::tstring(state->table()->Serialize()));
+      }
+      for (tf::Tensor& tensor : tensors) *data->add_tensors() = tensor;
+    }).IgnoreError();
+  }
+
+  bool Decode(tf::VariantTensorData data) {
+    return Guarded([&] {
+             const std::vector<tf::Tensor>& tensors = data.tensors();
+             Require(!tensors.empty() && tensors[0].dtype() == tf::DT_INT64 &&
+                         tensors[0].NumElements() == 2 &&
+                         tensors[0].flat<int64_t>()(0) == kExportVersion,
+                     "Unknown version.");
+             std::shared_ptr<const MemoryTable> table;
+             if (tensors.size() > 1) {
+               Require(tensors[1].dtype() == tf::DT_STRING &&
+                           tensors[1].dims() == 0,
+                       "Not a table.");
+               table = MemoryTable::Deserialize(
+                   std::string(tensors[1].scalar<tf::tstring>()()));
+             }
+             state = std::make_shared<SourceState>(
+                 tensors[0].flat<int64_t>()(1), std::move(table));
+           })
+        .ok();
+  }
+
+  std::shared_ptr<SourceState> state;
+};
+
+class SourceStateOp : public tf::OpKernel {
+ public:
+  using OpKernel::OpKernel;
+
+  void Compute(tf::OpKernelContext* ctx) override {
+    OP_REQUIRES_OK(
+        ctx, Guarded([&] {
+          int64_t seed, ticket;
+          ThrowIfError(tf::data::ParseScalarArgument(ctx, "seed", &seed));
+          ThrowIfError(
+              tf::data::ParseScalarArgument(ctx, "table_ticket", &ticket));
+          tf::Tensor output(tf::DT_VARIANT, {});
+          output.scalar<tf::Variant>()() =
+              StateVariant{std::make_shared<SourceState>(
+                  seed, ticket ? ClaimTable(ticket) : nullptr)};
+          ctx->set_output(0, output);
+        }));
+  }
+};
+
+// SerializeTensor, with the check of size that it lacks.
+class ExportSourceStateOp : public tf::OpKernel {
+ public:
+  using OpKernel::OpKernel;
+
+  void Compute(tf::OpKernelContext* ctx) override {
+    OP_REQUIRES_OK(
+        ctx, Guarded([&] {
+          CheckExportSize(SourceState::From(ctx->input(0))->ExportedBytes());
+          tf::TensorProto proto;
+          ctx->input(0).AsProtoTensorContent(&proto);
+          ctx->set_output(0,
+                          tf::Tensor(tf::tstring(proto.SerializeAsString())));
+        }));
+  }
+};
+
+class EpochSplitProvider : public tf::data::SplitProvider {
+ public:
+  EpochSplitProvider(std::shared_ptr<SourceState> state, int64_t count)
+      : state_(std::move(state)), count_(count), epoch_(state_.get()) {}
+
+  absl::Status GetNext(tf::Tensor* split, bool* end_of_splits) override {
+    std::lock_guard lock(mutex_);
+    *end_of_splits = next_ >= count_;
+    if (*end_of_splits) return absl::OkStatus();
+    const Epoch epoch = next_ == 0 ? state_->TakeEpoch() : epoch_.Take();
+    epoch_.Adopt(epoch);
+    *split = tf::Tensor(tf::DT_INT64, {3});
+    split->vec<int64_t>().setValues({epoch.seed, epoch.number, next_++});
+    return absl::OkStatus();
+  }
+
+  absl::Status Reset() override {
+    std::lock_guard lock(mutex_);
+    next_ = 0;
+    return absl::OkStatus();
+  }
+
+  int64_t Cardinality() const override { return count_; }
+
+  absl::Status Save(std::function<std::string(std::string)> full_name,
+                    tf::data::IteratorStateWriter* writer) override {
+    std::lock_guard lock(mutex_);
+    return Guarded([&] {
+      const std::string prefix = Prefix(full_name);
+      CheckpointWriter checkpoint(writer, prefix, count_);
+      epoch_.Save(checkpoint);
+      checkpoint.Integer(kNextSplit, next_);
+    });
+  }
+
+  absl::Status Restore(std::function<std::string(std::string)> full_name,
+                       tf::data::IteratorStateReader* reader) override {
+    std::lock_guard lock(mutex_);
+    return Guarded([&] {
+      const std::string prefix = Prefix(full_name);
+      const CheckpointReader checkpoint(reader, prefix, count_);
+      next_ = checkpoint.Integer(kNextSplit, 0, count_);
+      epoch_.Restore(checkpoint);
+    });
+  }
+
+ private:
+  static std::string Prefix(
+      const std::function<std::string(std::string)>& full_name) {
+    std::string prefix;
+    ThrowIfError(tf::data::ExtractIteratorPrefix(full_name("key"), &prefix));
+    return prefix + "::Splits";
+  }
+
+  const std::shared_ptr<SourceState> state_;
+  const int64_t count_;
+  std::mutex mutex_;
+  IteratorEpoch epoch_ TF_GUARDED_BY(mutex_);
+  int64_t next_ TF_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<SourceState> SourceState::From(const tf::Tensor& tensor) {
+  const StateVariant* variant =
+      tensor.dims() == 0 ? tensor.scalar<tf::Variant>()().get<StateVariant>()
+                         : nullptr;
+  Require(variant && variant->state,
+          "state must be the output of Ext>SourceState.");
+  return variant->state;
+}
+
+Epoch SourceState::TakeEpoch() {
+  std::lock_guard lock(mutex_);
+  return {next_.seed, next_.number++};
+}
+
+Epoch SourceState::next_epoch() const {
+  std::lock_guard lock(mutex_);
+  return next_;
+}
+
+void SourceState::set_next_epoch(Epoch epoch) {
+  std::lock_guard lock(mutex_);
+  next_ = epoch;
+}
+
+void SourceState::CheckUnchanged(const std::string& path) {
+  struct stat status;
+  if (stat(path.c_str(), &status) != 0) {
+    const std::string reason = std::generic_category().message(errno);
+    throw Error(Error::kNotFound, path, ": ", reason,
+                ". Put the file back, or make the dataset again.");
+  }
+  const std::array<int64_t, 3> stamp = {status.st_size, status.st_mtim.tv_sec,
+                                        status.st_mtim.tv_nsec};
+  std::lock_guard lock(mutex_);
+  if (stamps_.try_emplace(path, stamp).first->second != stamp) {
+    throw ChangedFileError(path);
+  }
+}
+
+int64_t SourceState::ExportedBytes() const {
+  return table_ ? table_->SerializedBytes() : 0;
+}
+
+const Epoch& IteratorEpoch::Take() {
+  if (!epoch_) epoch_ = state_->TakeEpoch();
+  return *epoch_;
+}
+
+void IteratorEpoch::Save(CheckpointWriter& writer) const {
+  const Epoch epoch = epoch_ ? *epoch_ : state_->next_epoch();
+  writer.Integer(kSeed, epoch.seed);
+  writer.Integer(kEpoch, epoch.number);
+  writer.Integer(kEpochTaken, taken());
+}
+
+void IteratorEpoch::Restore(const CheckpointReader& reader) {
+  Epoch epoch = {reader.Integer(kSeed, -kInt64Max - 1),
+                 reader.Integer(kEpoch, 0, kInt64Max / 2)};
+  epoch_.reset();
+  if (reader.Integer(kEpochTaken, 0, 1)) {
+    epoch_ = epoch;
+    ++epoch.number;
+  }
+  state_->set_next_epoch(epoch);
+}
+
+std::unique_ptr<tf::data::SplitProvider> Split::MakeProvider(
+    std::shared_ptr<SourceState> state, int64_t count) {
+  return std::make_unique<EpochSplitProvider>(std::move(state), count);
+}
+
+std::optional<Split> Split::Next(tf::data::SplitProvider& provider,
+                                 int64_t count) {
+  tf::Tensor tensor;
+  bool end_of_splits = false;
+  ThrowIfError(provider.GetNext(&tensor, &end_of_splits));
+  if (end_of_splits) return std::nullopt;
+  Require(tensor.dtype() == tf::DT_INT64 && tensor.NumElements() == 3,
+          "The split is from another kind of dataset.");
+  const auto numbers = tensor.flat<int64_t>();
+  Require(0 <= numbers(2) && numbers(2) < count, "Got split ", numbers(2),
+          " of ", count, ".");
+  return Split{{numbers(0), numbers(1)}, numbers(2)};
+}
+
+void CheckExportSize(int64_t bytes) {
+  if (bytes <= kMaxExportBytes) return;
+  throw Error(Error::kInvalidArgument, "The dataset holds at least ", bytes,
+              " bytes in memory, and an exported graph holds at most 2 GB. "
+              "Read it from files with ArrowDataset, or export less of it.");
+}
+
+REGISTER_OP("Ext>SourceState")
+    .Input("seed: int64")
+    .Input("table_ticket: int64")
+    .Output("state: variant")
+    .SetIsStateful()
+    .SetShapeFn(tf::shape_inference::ScalarShape);
+REGISTER_KERNEL_BUILDER(Name("Ext>SourceState").Device(tf::DEVICE_CPU),
+                        SourceStateOp);
+
+REGISTER_OP("Ext>ExportSourceState")
+    .Input("state: variant")
+    .Output("serialized: string")
+    .SetShapeFn(tf::shape_inference::ScalarShape);
+REGISTER_KERNEL_BUILDER(Name("Ext>ExportSourceState").Device(tf::DEVICE_CPU),
+                        ExportSourceStateOp);
+
+}  // namespace tfdata_ext
+
+namespace tensorflow {
+REGISTER_UNARY_VARIANT_DECODE_FUNCTION(tfdata_ext::StateVariant,
+                                       tfdata_ext::kTypeName);
+}  // namespace tensorflow

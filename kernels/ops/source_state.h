@@ -1,0 +1,95 @@
+#ifndef TFDATA_EXT_KERNELS_OPS_SOURCE_STATE_H_
+#define TFDATA_EXT_KERNELS_OPS_SOURCE_STATE_H_
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "kernels/arrow/memory_table.h"
+#include "kernels/core/random.h"
+#include "kernels/ops/kernel_dataset.h"
+
+namespace tfdata_ext {
+
+struct Epoch {
+  int64_t seed = 0;
+  int64_t number = 0;
+
+  // Fixes the epoch's order.
+  uint64_t key() const { return DeriveKey(seed, number); }
+};
+
+// What a source shares with its iterators and with the copies that graph
+// rewrites and fusion make of it. It travels as a scalar variant tensor. An
+// exported graph holds the seed and the table, and starts at epoch 0.
+class SourceState {
+ public:
+  SourceState(int64_t seed, std::shared_ptr<const MemoryTable> table)
+      : first_seed_(seed), table_(std::move(table)), next_{seed, 0} {}
+
+  static std::shared_ptr<SourceState> From(const tf::Tensor& tensor);
+
+  Epoch TakeEpoch();
+  Epoch next_epoch() const;
+  void set_next_epoch(Epoch epoch);
+
+  // Throws if the file is gone, or is not as it was at the first call.
+  void CheckUnchanged(const std::string& path);
+
+  int64_t first_seed() const { return first_seed_; }
+  // Null for a source that reads files.
+  const std::shared_ptr<const MemoryTable>& table() const { return table_; }
+  int64_t ExportedBytes() const;
+
+ private:
+  const int64_t first_seed_;
+  const std::shared_ptr<const MemoryTable> table_;
+  mutable std::mutex mutex_;
+  Epoch next_ TF_GUARDED_BY(mutex_);
+  std::map<std::string, std::array<int64_t, 3>> stamps_ TF_GUARDED_BY(mutex_);
+};
+
+// An iterator's epoch. It is taken at the first element, because Keras makes
+// iterators that it never reads.
+class IteratorEpoch {
+ public:
+  explicit IteratorEpoch(SourceState* state) : state_(state) {}
+
+  bool taken() const { return epoch_.has_value(); }
+  const Epoch& Take();
+  // For a worker of the tf.data service, whose epoch comes with its splits.
+  void Adopt(Epoch epoch) { epoch_ = epoch; }
+
+  void Save(CheckpointWriter& writer) const;
+  // Later iterators follow on from the restored epoch.
+  void Restore(const CheckpointReader& reader);
+
+ private:
+  SourceState* const state_;
+  std::optional<Epoch> epoch_;
+};
+
+// A share of an epoch for one worker of the tf.data service. It names its epoch
+// because a worker that joins late has counted fewer than the others.
+struct Split {
+  Epoch epoch;
+  int64_t index;
+
+  // Hands out the splits 0 to `count` - 1 of one epoch after another.
+  static std::unique_ptr<tf::data::SplitProvider> MakeProvider(
+      std::shared_ptr<SourceState> state, int64_t count);
+  // The next of `count` splits, or nothing at the end of the epoch.
+  static std::optional<Split> Next(tf::data::SplitProvider& provider,
+                                   int64_t count);
+};
+
+// Throws if a graph cannot hold this many bytes.
+void CheckExportSize(int64_t bytes);
+
+}  // namespace tfdata_ext
+
+#endif  // TFDATA_EXT_KERNELS_OPS_SOURCE_STATE_H_

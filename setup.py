@@ -1,0 +1,132 @@
+"""Compiles the kernels against the TensorFlow and pyarrow of the build environment."""
+
+import importlib.metadata
+import importlib.util
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+LIBRARY = "libtfdata_ext.so"
+TENSORFLOW_DISTRIBUTIONS = ("tensorflow", "tensorflow-cpu", "tf-nightly", "tf-nightly-cpu")
+COMMON_FLAGS = "-fPIC -DNDEBUG -fvisibility=hidden -Wall -Wno-sign-compare -Isource"
+# TensorFlow's headers need C++17 and Arrow's need C++20, so no layer sees both.
+LAYER_FLAGS = {
+    "core": "-std=c++17 -O3",
+    "arrow": "-std=c++20 -O2 -isystem pyarrow/include",
+    "ops": "-std=c++17 -O2 -isystem tensorflow/include -DEIGEN_MAX_ALIGN_BYTES=64",
+}
+
+
+def installed(*names: str) -> tuple[str, str]:
+    """The name and version of the first of these distributions that is installed."""
+    for name in names:
+        for distribution in importlib.metadata.distributions(name=name):
+            return name, distribution.version
+    sys.exit(
+        f"tfdata_ext compiles against {names[0]}, which is not installed. "
+        f"Run `pip install {names[0]}`, or leave out --no-build-isolation."
+    )
+
+
+def package_folder(name: str) -> Path:
+    return Path(importlib.util.find_spec(name).origin).parent
+
+
+def find_program(command: str, advice: str) -> list[str]:
+    program, *arguments = shlex.split(command)
+    # An environment that is not activated has its programs beside the interpreter.
+    path = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
+    found = shutil.which(program, path=path)
+    if found is None:
+        sys.exit(f"tfdata_ext needs `{program}` to compile its kernels. {advice}")
+    return [found, *arguments]
+
+
+def ninja_script(compiler: list[str], sources: list[str]) -> str:
+    arrow_libraries = [
+        f"pyarrow/{min(package_folder('pyarrow').glob(f'lib{name}.so.*')).name}"
+        for name in ("arrow", "parquet")
+    ]
+    libraries = [
+        "tensorflow/libtensorflow_framework.so.2",
+        "tensorflow/libtensorflow_cc.so.2",
+        *arrow_libraries,
+    ]
+    lines = [
+        f"cxx = {shlex.join(compiler)}",
+        "rule compile",
+        f"  command = $cxx {COMMON_FLAGS} $flags -MMD -MF $out.d -c $in -o $out",
+        "  description = compile $in",
+        "  depfile = $out.d",
+        "  deps = gcc",
+        "rule link",
+        # No run path: the package imports both libraries, wherever they are, before it loads.
+        f"  command = $cxx -shared -s -Wl,--no-undefined $in {' '.join(libraries)} -o $out",
+        "  description = link $out",
+    ]
+    for source in sources:
+        lines.append(f"build {source}.o: compile source/{source}")
+        lines.append(f"  flags = {LAYER_FLAGS[Path(source).parent.name]}")
+    lines.append(f"build {LIBRARY}: link {' '.join(f'{source}.o' for source in sources)}")
+    return "\n".join(lines) + "\n"
+
+
+class BuildKernels(build_ext):
+    """Runs ninja, which compiles in parallel and only what changed."""
+
+    def get_ext_filename(self, fullname: str) -> str:
+        return os.path.join(*fullname.split(".")) + ".so"
+
+    def run(self) -> None:
+        compiler = find_program(
+            os.environ.get("CXX", "g++"),
+            "Install g++ 11 or later (`apt install g++`), or set CXX to a C++20 compiler.",
+        )
+        ninja = find_program("ninja", "Run `pip install ninja`.")
+        folder = Path("build", "kernels-" + "-".join(BUILT_FOR.values()))
+        folder.mkdir(parents=True, exist_ok=True)
+        # Links keep commands the same across pip's temporary environments, and keep this
+        # machine's paths out of the library.
+        links = {name: package_folder(name) for name in ("tensorflow", "pyarrow")}
+        for name, target in {**links, "source": Path("../..")}.items():
+            (folder / name).unlink(missing_ok=True)
+            (folder / name).symlink_to(target)
+        (folder / "build.ninja").write_text(ninja_script(compiler, self.extensions[0].sources))
+        jobs = len(os.sched_getaffinity(0))
+        if subprocess.run([*ninja, "-C", folder, f"-j{jobs}"]).returncode:
+            sys.exit("The kernels did not compile: see the compiler's message above.")
+
+        package = Path("tfdata_ext") if self.inplace else Path(self.build_lib, "tfdata_ext")
+        package.mkdir(parents=True, exist_ok=True)
+        # A running process may have the old library mapped, so never write into it.
+        (package / LIBRARY).unlink(missing_ok=True)
+        shutil.copy(folder / LIBRARY, package)
+        versions = {"tensorflow": BUILT_FOR[TENSORFLOW], "pyarrow": BUILT_FOR["pyarrow"]}
+        (package / "built_for.json").write_text(json.dumps(versions))
+
+
+BUILT_FOR = dict([installed(*TENSORFLOW_DISTRIBUTIONS), installed("pyarrow")])
+TENSORFLOW = next(iter(BUILT_FOR))
+SOURCES = [
+    str(path)
+    for layer in ("ops", "arrow", "core")  # Slowest first.
+    for path in sorted(Path("kernels", layer).glob("*.cc"))
+    if not path.stem.endswith(("_test", "_fuzzer"))
+]
+
+setup(
+    ext_modules=[Extension("tfdata_ext.libtfdata_ext", SOURCES)],
+    cmdclass={"build_ext": BuildKernels},
+    install_requires=[
+        *(f"{name}=={version}" for name, version in BUILT_FOR.items()),
+        "numpy",
+        "absl-py",
+    ],
+)

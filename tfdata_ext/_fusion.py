@@ -1,0 +1,51 @@
+"""Moves a following `batch` into the kernel."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfdata_ext import _tf
+
+
+def has_static_shapes(element_spec: Any) -> bool:
+    """Whether every leaf is a dense tensor with a fully known shape."""
+    return all(
+        isinstance(spec, tf.TensorSpec) and spec.shape.is_fully_defined()
+        for spec in _tf.nest.flatten(element_spec)
+    )
+
+
+def static_scalar(value: Any, kind: type) -> Any:
+    """The value of a constant scalar of this NumPy kind, or None for anything else."""
+    constant = np.asarray(tf.get_static_value(value) if tf.is_tensor(value) else value)
+    return constant.item() if constant.ndim == 0 and np.issubdtype(constant.dtype, kind) else None
+
+
+class FusesBatch:
+    """For datasets whose kernel can batch. It comes before the dataset among the base classes."""
+
+    element_spec: Any
+
+    def _batched(self, batch_size: int, drop_remainder: bool, name: str | None) -> Any:
+        """This dataset batched inside its kernel, or None where it cannot be."""
+        raise NotImplementedError
+
+    def batch(
+        self,
+        batch_size: Any,
+        drop_remainder: Any = False,
+        num_parallel_calls: Any = None,
+        deterministic: bool | None = None,
+        name: str | None = None,
+    ) -> tf.data.Dataset:
+        """As `tf.data.Dataset.batch`, inside the kernel where every leaf has a static shape."""
+        size = static_scalar(batch_size, np.signedinteger)
+        drop = static_scalar(drop_remainder, np.bool_)
+        if size and size > 0 and drop is not None and has_static_shapes(self.element_spec):
+            fused = self._batched(size, drop, name)
+            if fused is not None:
+                return fused
+        return tf.data.Dataset.batch(
+            self, batch_size, drop_remainder, num_parallel_calls, deterministic, name
+        )

@@ -1,0 +1,41 @@
+"""Loads the kernels, after checking that they fit the installed TensorFlow and pyarrow."""
+
+import ctypes
+import json
+from pathlib import Path
+
+# The kernels find their shared libraries only because these imports have loaded them.
+import pyarrow
+import pyarrow.parquet
+import tensorflow as tf
+
+_FOLDER = Path(__file__).parent
+_LIBRARY = _FOLDER / "libtfdata_ext.so"
+_REBUILD = (
+    "    pip install setuptools ninja\n"
+    "    pip install --force-reinstall --no-deps --no-cache-dir --no-build-isolation "
+    "<path or git URL of tfdata_ext>"
+)
+
+
+def _checked_versions() -> dict[str, str]:
+    if not _LIBRARY.exists():
+        raise ImportError(
+            f"{_FOLDER} has no compiled kernels. In a checkout, run `make build`, or start "
+            "Python in another folder to use the installed package."
+        )
+    built: dict[str, str] = json.loads((_FOLDER / "built_for.json").read_text())
+    # pyarrow keeps its binary interface within a minor version. TensorFlow does not.
+    for module, parts in ((tf, 3), (pyarrow, 2)):
+        name, found = module.__name__, module.__version__
+        if found.replace("-", "").split(".")[:parts] != built[name].split(".")[:parts]:
+            raise ImportError(
+                f"tfdata_ext was built for {name} {built[name]}, but {name} {found} is "
+                f"installed. Build it again for this environment:\n{_REBUILD}"
+            )
+    return built
+
+
+BUILT_FOR = _checked_versions()
+ops = tf.load_op_library(str(_LIBRARY))
+library = ctypes.CDLL(str(_LIBRARY))

@@ -1,0 +1,37 @@
+"""The state that a source shares with its iterators and copies: seed, epoch, table in memory."""
+
+import secrets
+
+import tensorflow as tf
+
+from tfdata_ext import _tf
+from tfdata_ext._arguments import INT64_MAX, Reading
+from tfdata_ext._native import ops
+
+
+def _draw_seed(reading: Reading) -> int:
+    if not reading.shuffle:
+        return 0  # The same graph in every run, so that `snapshot` finds its files.
+    if reading.seed is not None:
+        return reading.seed
+    global_seed = _tf.global_seed()
+    return secrets.randbits(63) if global_seed is None else int(global_seed) & INT64_MAX
+
+
+class SourceState:
+    """Owns the variant tensor that a source's op takes as its `state` input."""
+
+    def __init__(self, reading: Reading, table_ticket: int = 0) -> None:
+        # Made outside any trace, so that each call of a tf.function takes the next epoch.
+        with tf.init_scope(), _tf.eager_mode(), tf.device("CPU"):
+            self._tensor = ops.ext_source_state(_draw_seed(reading), table_ticket)
+
+    def tensor(self) -> tf.Tensor:
+        """The state, as the graph being built can hold it."""
+        can_capture = tf.compat.v1.executing_eagerly_outside_functions()
+        if tf.executing_eagerly() or (can_capture and not _tf.in_save_context()):
+            return self._tensor
+        # A graph that leaves this process cannot capture a variant, so it gets the contents.
+        with tf.init_scope(), _tf.eager_mode(), tf.device("CPU"):
+            contents = ops.ext_export_source_state(self._tensor).numpy()
+        return tf.io.parse_tensor(contents, tf.variant)
