@@ -31,6 +31,10 @@ class FusesBatch:
         """This dataset batched inside its kernel, or None where it cannot be."""
         raise NotImplementedError
 
+    def _has_one_shape(self) -> bool:
+        """Whether all elements are known to have the same shape."""
+        return has_static_shapes(self.element_spec)
+
     def batch(
         self,
         batch_size: Any,
@@ -42,7 +46,7 @@ class FusesBatch:
         """As `tf.data.Dataset.batch`, inside the kernel where every leaf has a static shape."""
         size = static_scalar(batch_size, np.signedinteger)
         drop = static_scalar(drop_remainder, np.bool_)
-        if size and size > 0 and drop is not None and has_static_shapes(self.element_spec):
+        if size and size > 0 and drop is not None and self._has_one_shape():
             fused = self._batched(size, drop, name)
             if fused is not None:
                 return fused
