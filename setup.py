@@ -100,7 +100,7 @@ class BuildKernels(build_ext):
             (folder / name).symlink_to(target)
         (folder / "build.ninja").write_text(ninja_script(compiler, self.extensions[0].sources))
         jobs = len(os.sched_getaffinity(0))
-        if subprocess.run([*ninja, "-C", folder, f"-j{jobs}"]).returncode:
+        if subprocess.run([*ninja, "-C", folder, f"-j{jobs}", "-k0"]).returncode:
             sys.exit("The kernels did not compile: see the compiler's message above.")
 
         package = Path("tfdata_ext") if self.inplace else Path(self.build_lib, "tfdata_ext")

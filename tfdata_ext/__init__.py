@@ -1,13 +1,27 @@
 """Fast tf.data windows, and readers for Arrow, Parquet, Hugging Face data and text."""
 
+from tfdata_ext._arrow import ArrowDataset
+from tfdata_ext._formatter import TFFormatter
+from tfdata_ext._huggingface import from_huggingface
+from tfdata_ext._selectors import Column, Future, IsNull, Stack, Static
 from tfdata_ext._sliding_window import SlidingWindowDataset, sliding_window
+from tfdata_ext._timeseries import TimeseriesDataset
 from tfdata_ext._version import __version__
 from tfdata_ext._window import WindowDataset, window
 
 __all__ = [
+    "ArrowDataset",
+    "Column",
+    "Future",
+    "IsNull",
     "SlidingWindowDataset",
+    "Stack",
+    "Static",
+    "TFFormatter",
+    "TimeseriesDataset",
     "WindowDataset",
     "__version__",
+    "from_huggingface",
     "sliding_window",
     "window",
 ]

@@ -35,6 +35,7 @@ class FusesBatch:
         """Whether all elements are known to have the same shape."""
         return has_static_shapes(self.element_spec)
 
+    @tf.autograph.experimental.do_not_convert
     def batch(
         self,
         batch_size: Any,

@@ -1,12 +1,21 @@
 """The state that a source shares with its iterators and copies: seed, epoch, table in memory."""
 
+import contextlib
 import secrets
+from collections.abc import Iterator
 
 import tensorflow as tf
 
 from tfdata_ext import _tf
 from tfdata_ext._arguments import INT64_MAX, Reading
 from tfdata_ext._native import ops
+
+
+@contextlib.contextmanager
+def eagerly() -> Iterator[None]:
+    """Runs ops at once and on the CPU, even while a graph is being built."""
+    with tf.init_scope(), _tf.eager_mode(), tf.device("CPU"):
+        yield
 
 
 def _draw_seed(reading: Reading) -> int:
@@ -23,7 +32,7 @@ class SourceState:
 
     def __init__(self, reading: Reading, table_ticket: int = 0) -> None:
         # Made outside any trace, so that each call of a tf.function takes the next epoch.
-        with tf.init_scope(), _tf.eager_mode(), tf.device("CPU"):
+        with eagerly():
             self._tensor = ops.ext_source_state(_draw_seed(reading), table_ticket)
 
     def tensor(self) -> tf.Tensor:
@@ -32,6 +41,6 @@ class SourceState:
         if tf.executing_eagerly() or (can_capture and not _tf.in_save_context()):
             return self._tensor
         # A graph that leaves this process cannot capture a variant, so it gets the contents.
-        with tf.init_scope(), _tf.eager_mode(), tf.device("CPU"):
+        with eagerly():
             contents = ops.ext_export_source_state(self._tensor).numpy()
         return tf.io.parse_tensor(contents, tf.variant)

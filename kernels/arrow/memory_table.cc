@@ -22,6 +22,14 @@ void Write(const MemoryTable::Batches& batches, arrow::io::OutputStream* sink) {
   Check(writer->Close());
 }
 
+// Leaves extension types as their storage: rebuilding one can call into Python.
+void DropMetadata(ArrowSchema* schema) {
+  schema->metadata = nullptr;
+  if (schema->dictionary) DropMetadata(schema->dictionary);
+  for (int64_t i = 0; i < schema->n_children; ++i)
+    DropMetadata(schema->children[i]);
+}
+
 struct Deposits {
   std::mutex mutex;
   int64_t last_ticket = 0;
@@ -36,8 +44,19 @@ Deposits& deposits() {
 }  // namespace
 
 std::unique_ptr<MemoryTable> MemoryTable::Import(ArrowArrayStream* stream) {
-  auto reader = Unwrap(arrow::ImportRecordBatchReader(stream));
-  return std::make_unique<MemoryTable>(Unwrap(reader->ToRecordBatches()));
+  ArrowSchema exported;
+  Require(stream->get_schema(stream, &exported) == 0,
+          "The table has no schema.");
+  DropMetadata(&exported);
+  const auto schema = Unwrap(arrow::ImportSchema(&exported));
+  Batches batches;
+  while (true) {
+    ArrowArray array;
+    Require(stream->get_next(stream, &array) == 0, "The table cannot be read.");
+    if (!array.release)
+      return std::make_unique<MemoryTable>(std::move(batches));
+    batches.push_back(Unwrap(arrow::ImportRecordBatch(&array, schema)));
+  }
 }
 
 std::unique_ptr<MemoryTable> MemoryTable::Deserialize(std::string bytes) {

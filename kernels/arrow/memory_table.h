@@ -21,6 +21,7 @@ class MemoryTable {
 
   explicit MemoryTable(Batches batches) : batches_(std::move(batches)) {}
 
+  // Reads the stream to its end. The caller releases it.
   static std::unique_ptr<MemoryTable> Import(ArrowArrayStream* stream);
   static std::unique_ptr<MemoryTable> Deserialize(std::string bytes);
 

@@ -1,0 +1,187 @@
+#include "kernels/arrow/block_reader.h"
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
+
+#include "arrow/array/data.h"
+#include "arrow/buffer.h"
+#include "arrow/io/file.h"
+#include "arrow/record_batch.h"
+#include "arrow/type.h"
+#include "kernels/arrow/normalize.h"
+#include "kernels/arrow/result.h"
+#include "kernels/arrow/table_file.h"
+#include "kernels/core/digest.h"
+
+namespace tfdata_ext {
+namespace {
+
+constexpr int64_t kDigestedBytes = 4096;
+// Files that stay open though no block of theirs is in use.
+constexpr size_t kRecentFiles = 64;
+
+const Adjustment* AdjustmentOf(const FileInfo& file, int leaf) {
+  const auto found = file.adjustments.find(leaf);
+  return found == file.adjustments.end() ? nullptr : &found->second;
+}
+
+bool IsStored(const Adjustment* adjustment) {
+  return !adjustment || adjustment->kind == Adjustment::kScale;
+}
+
+Node UnstoredNode(const Adjustment& adjustment, int64_t first_row) {
+  Node node;
+  if (adjustment.kind == Adjustment::kSequence) {
+    node.kind = Node::kSequence;
+    node.offset = first_row;
+    node.first = adjustment.first;
+    node.scale = adjustment.scale;
+  } else if (adjustment.kind == Adjustment::kText) {
+    node.kind = Node::kFixedBytes;
+    node.data = reinterpret_cast<const uint8_t*>(adjustment.text.data());
+    node.width = adjustment.text.size();
+    node.scale = 0;
+  }
+  return node;
+}
+
+class Reader : public BlockReader {
+ public:
+  Reader(const std::vector<FileInfo>& files, const std::vector<Leaf>& leaves,
+         const MemoryTable* table)
+      : files_(files), leaves_(leaves), table_(table), open_(files.size()) {}
+
+  std::shared_ptr<const Block> Read(const BlockInfo& info) override {
+    const FileInfo& file = files_[info.file];
+    try {
+      return std::make_shared<Block>(ReadChunks(file, info));
+    } catch (const std::exception& exception) {
+      const auto* error = dynamic_cast<const Error*>(&exception);
+      if (error && error->code() != Error::kDataLoss) throw;
+      throw Error(
+          Error::kDataLoss, file.path, ": ",
+          file.format == FileInfo::kParquet ? "row group " : "record batch ",
+          info.index, " (rows ", info.first_row, " to ",
+          info.first_row + info.rows - 1,
+          ") cannot be read: ", exception.what(),
+          ". Restore the file, or go on without these rows by "
+          "ignore_errors().");
+    }
+  }
+
+ private:
+  Block ReadChunks(const FileInfo& file, const BlockInfo& info) {
+    Block block;
+    int64_t rows = 0;
+    const auto add = [&](const arrow::RecordBatch& batch) {
+      if (batch.num_rows() > info.rows - rows) {
+        throw Error(Error::kDataLoss, "it has more rows than its header says");
+      }
+      if (batch.num_rows() == 0) return;
+      block.push_back(
+          MakeChunk(file, &batch, info.first_row + rows, batch.num_rows()));
+      rows += batch.num_rows();
+    };
+
+    const auto unstored = std::count_if(
+        file.adjustments.begin(), file.adjustments.end(),
+        [](const auto& entry) { return !IsStored(&entry.second); });
+    if (unstored == leaves_.size())
+      return {MakeChunk(file, nullptr, info.first_row, info.rows)};
+    if (file.format == FileInfo::kMemory) {
+      add(*table_->batches().at(info.index));
+    } else {
+      const std::shared_ptr<TableFile> open = Open(info.file);
+      open->Read(info.index, add);
+      // So a file is mapped once, in whatever order its blocks are read.
+      if (!block.empty()) block.front().owners.push_back(open);
+    }
+    if (rows != info.rows)
+      throw Error(Error::kDataLoss, "it has only ", rows, " rows");
+    return block;
+  }
+
+  Chunk MakeChunk(const FileInfo& file, const arrow::RecordBatch* batch,
+                  int64_t first_row, int64_t rows) {
+    Chunk chunk;
+    chunk.file = &file.path;
+    chunk.first_row = first_row;
+    chunk.rows = rows;
+    for (size_t i = 0; i < leaves_.size(); ++i) {
+      chunk.column_starts.push_back(chunk.nodes.size());
+      const Adjustment* adjustment = AdjustmentOf(file, i);
+      if (!IsStored(adjustment)) {
+        chunk.nodes.push_back(UnstoredNode(*adjustment, first_row));
+        continue;
+      }
+      const int field = batch->schema()->GetFieldIndex(leaves_[i].path[0]);
+      if (field < 0 || batch->column_data(field)->length != rows) {
+        throw Error(Error::kDataLoss, "column \"", leaves_[i].path[0],
+                    "\" is missing or has another length");
+      }
+      normalizer_.Append(*batch->column_data(field), leaves_[i], &chunk);
+      Node& values = chunk.nodes.back();
+      if (adjustment && values.kind == Node::kNumbers)
+        values.scale = adjustment->scale;
+    }
+    return chunk;
+  }
+
+  std::shared_ptr<TableFile> Open(int64_t index) {
+    std::lock_guard file_lock(open_[index].mutex);
+    std::shared_ptr<TableFile> open = open_[index].file.lock();
+    if (open) return open;
+
+    const FileInfo& file = files_[index];
+    if (FileDigest(file.path) != file.digest) throw ChangedFileError(file.path);
+    std::vector<ColumnPath> stored;
+    for (size_t i = 0; i < leaves_.size(); ++i) {
+      if (IsStored(AdjustmentOf(file, i))) stored.push_back(leaves_[i].path);
+    }
+    open = file.format == FileInfo::kIpc ? OpenIpc(file.path, stored)
+                                         : OpenParquet(file.path, stored);
+    open_[index].file = open;
+
+    std::lock_guard lock(recent_mutex_);
+    recent_.push_back(open);
+    if (recent_.size() > kRecentFiles) recent_.pop_front();
+    return open;
+  }
+
+  struct OpenFile {
+    std::mutex mutex;
+    std::weak_ptr<TableFile> file;
+  };
+
+  const std::vector<FileInfo>& files_;
+  const std::vector<Leaf>& leaves_;
+  const MemoryTable* const table_;
+  Normalizer normalizer_;
+  std::vector<OpenFile> open_;
+  std::mutex recent_mutex_;
+  std::deque<std::shared_ptr<TableFile>> recent_;
+};
+
+}  // namespace
+
+// Saved graphs hold this digest.
+int64_t FileDigest(const std::string& path) {
+  const auto file = Unwrap(arrow::io::ReadableFile::Open(path));
+  const int64_t size = Unwrap(file->GetSize());
+  const int64_t length = std::min(size, kDigestedBytes);
+  uint64_t digest = size;
+  for (const int64_t offset : {int64_t{0}, size - length}) {
+    digest = DigestBytes(
+        digest, std::string_view(*Unwrap(file->ReadAt(offset, length))));
+  }
+  return digest;
+}
+
+std::unique_ptr<BlockReader> BlockReader::Make(
+    const std::vector<FileInfo>& files, const std::vector<Leaf>& leaves,
+    const MemoryTable* table) {
+  return std::make_unique<Reader>(files, leaves, table);
+}
+
+}  // namespace tfdata_ext

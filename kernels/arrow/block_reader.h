@@ -1,0 +1,69 @@
+#ifndef TFDATA_EXT_KERNELS_ARROW_BLOCK_READER_H_
+#define TFDATA_EXT_KERNELS_ARROW_BLOCK_READER_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kernels/arrow/memory_table.h"
+#include "kernels/core/column.h"
+#include "kernels/core/plan.h"
+
+namespace tfdata_ext {
+
+// What a file needs for one leaf, beyond the plan. Saved graphs hold the kinds'
+// numbers.
+struct Adjustment {
+  enum Kind {
+    kScale,  // The stored times are multiplied by `scale`.
+    // These are not stored, but come from a folder's name or from metadata.
+    kNull,
+    kSequence,  // `first` + row * `scale`.
+    kText,
+  };
+
+  Kind kind;
+  int64_t first;
+  int64_t scale;
+  std::string text;
+};
+
+struct FileInfo {
+  enum Format { kMemory, kIpc, kParquet };
+
+  std::string path;
+  Format format;
+  int64_t digest;
+  // By leaf.
+  std::map<int, Adjustment> adjustments;
+};
+
+struct BlockInfo {
+  int64_t file;
+  // Among the file's row groups or record batches.
+  int64_t index;
+  int64_t first_row;
+  int64_t rows;
+};
+
+// A digest of a file's size and both ends. It stays when the file is copied.
+int64_t FileDigest(const std::string& path);
+
+// Reads and validates blocks, from any number of threads.
+class BlockReader {
+ public:
+  // The arguments must outlive the reader and its blocks.
+  static std::unique_ptr<BlockReader> Make(const std::vector<FileInfo>& files,
+                                           const std::vector<Leaf>& leaves,
+                                           const MemoryTable* table);
+  virtual ~BlockReader() = default;
+
+  // Throws an Error that names the file.
+  virtual std::shared_ptr<const Block> Read(const BlockInfo& block) = 0;
+};
+
+}  // namespace tfdata_ext
+
+#endif  // TFDATA_EXT_KERNELS_ARROW_BLOCK_READER_H_

@@ -1,0 +1,61 @@
+#ifndef TFDATA_EXT_KERNELS_ARROW_IPC_LAYOUT_H_
+#define TFDATA_EXT_KERNELS_ARROW_IPC_LAYOUT_H_
+
+// Where the messages of an IPC file or stream are, found without decoding any.
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "arrow/ipc/message.h"
+#include "arrow/type_fwd.h"
+
+namespace tfdata_ext {
+
+// Maps a file or stream, with the marks of extension types taken off its
+// schema. The mapping holds no file descriptor.
+std::shared_ptr<arrow::Buffer> MapIpc(const std::string& path);
+
+// Whether this is the file format, which has a footer.
+bool IsIpcFile(const arrow::Buffer& contents);
+
+// Null at the end of the stream.
+std::unique_ptr<arrow::ipc::Message> ReadMessageAt(
+    const std::shared_ptr<arrow::Buffer>& contents, int64_t offset,
+    int64_t* end = nullptr);
+
+struct IpcLayout {
+  // Throws kDataLoss for a damaged header or footer.
+  explicit IpcLayout(const std::shared_ptr<arrow::Buffer>& contents);
+
+  struct Dictionary {
+    int64_t offset;
+    // The index of the message that this one extends, or -1.
+    int64_t previous;
+  };
+  // By dictionary id, the index of its latest message.
+  using DictionaryState = std::map<int64_t, int64_t>;
+  struct Batch {
+    int64_t offset;
+    int64_t rows;
+    std::shared_ptr<const DictionaryState> dictionaries;
+  };
+
+  std::vector<Dictionary> dictionaries;
+  std::vector<Batch> batches;
+  // Whether rows can be read where they are, with nothing to decode.
+  bool is_addressable = true;
+  bool has_end_marker = true;
+
+ private:
+  void ScanFile(const std::shared_ptr<arrow::Buffer>& contents);
+  void ScanStream(const std::shared_ptr<arrow::Buffer>& contents);
+  void AddBatch(const arrow::ipc::Message* message, int64_t offset,
+                std::shared_ptr<const DictionaryState> state);
+};
+
+}  // namespace tfdata_ext
+
+#endif  // TFDATA_EXT_KERNELS_ARROW_IPC_LAYOUT_H_

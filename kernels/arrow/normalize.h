@@ -1,0 +1,35 @@
+#ifndef TFDATA_EXT_KERNELS_ARROW_NORMALIZE_H_
+#define TFDATA_EXT_KERNELS_ARROW_NORMALIZE_H_
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "arrow/type_fwd.h"
+#include "kernels/core/column.h"
+#include "kernels/core/plan.h"
+
+namespace tfdata_ext {
+
+// Validates the arrays on a leaf's path, and no others, and describes them as
+// nodes. It may be called from several threads.
+class Normalizer {
+ public:
+  // Appends the nodes from `column` down, and what they point into, to `chunk`.
+  // Throws kDataLoss for damage, or if the column does not fit the leaf.
+  void Append(const arrow::ArrayData& column, const Leaf& leaf, Chunk* chunk);
+
+ private:
+  void Validate(const arrow::ArrayData& array, const arrow::ArrayData* child);
+
+  // Blocks and leaves share dictionaries and offsets, which are checked once.
+  // A buffer that is still alive shows that its address has not been reused.
+  std::mutex mutex_;
+  std::map<std::array<int64_t, 8>, std::weak_ptr<arrow::Buffer>> validated_;
+};
+
+}  // namespace tfdata_ext
+
+#endif  // TFDATA_EXT_KERNELS_ARROW_NORMALIZE_H_

@@ -1,0 +1,128 @@
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "arrow/io/file.h"
+#include "arrow/record_batch.h"
+#include "arrow/util/key_value_metadata.h"
+#include "kernels/arrow/result.h"
+#include "kernels/arrow/table_file.h"
+#include "kernels/core/limits.h"
+#include "parquet/arrow/reader.h"
+#include "parquet/arrow/schema.h"
+#include "parquet/file_reader.h"
+
+namespace tfdata_ext {
+namespace {
+
+using parquet::arrow::SchemaField;
+
+// A row group is decoded in pieces, so that a damaged row count allocates
+// little, and the strings of one piece fit 32-bit offsets.
+constexpr int64_t kMaxPieceRows = 64 << 10;
+constexpr double kMaxPieceBytes = 256 << 20;
+
+// Adds the stored columns that hold what `path` reaches, from `step` on.
+void AddColumns(const SchemaField& field, const ColumnPath& path, size_t step,
+                std::set<int>* columns) {
+  if (field.is_leaf()) columns->insert(field.column_index);
+  const arrow::Type::type type = field.field->type()->id();
+  // Arrow reads a map only as a whole.
+  if (type == arrow::Type::MAP) step = path.size();
+  const bool chooses = type == arrow::Type::STRUCT && step < path.size();
+  for (const SchemaField& child : field.children) {
+    if (!chooses || child.field->name() == path[step])
+      AddColumns(child, path, step + chooses, columns);
+  }
+}
+
+class ParquetFile : public TableFile {
+ public:
+  ParquetFile(const std::string& path, const std::vector<ColumnPath>& columns)
+      : path_(path) {
+    properties_.set_page_checksum_verification(true);
+    arrow_properties_.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+    arrow_properties_.set_arrow_extensions_enabled(false);
+    arrow_properties_.set_use_threads(false);
+    arrow_properties_.set_pre_buffer(false);
+
+    metadata_ = OpenReader()->metadata();
+    // The stored Arrow schema only restores encodings and extension types.
+    if (auto entries = std::const_pointer_cast<arrow::KeyValueMetadata>(
+            metadata_->key_value_metadata())) {
+      while (entries->Contains("ARROW:schema"))
+        Check(entries->Delete("ARROW:schema"));
+    }
+    parquet::arrow::SchemaManifest manifest;
+    Check(parquet::arrow::SchemaManifest::Make(metadata_->schema(), nullptr,
+                                               arrow_properties_, &manifest));
+    std::map<std::string_view, const SchemaField*> fields;
+    for (const SchemaField& field : manifest.schema_fields)
+      fields[field.field->name()] = &field;
+    std::set<int> stored;
+    for (const ColumnPath& column : columns) {
+      if (const SchemaField* field = fields[column[0]])
+        AddColumns(*field, column, 1, &stored);
+    }
+    columns_.assign(stored.begin(), stored.end());
+  }
+
+  void Read(int64_t block, const Consumer& consume) override {
+    if (block >= metadata_->num_row_groups() || columns_.empty()) {
+      throw Error(Error::kDataLoss, "it is missing");
+    }
+    const auto group = metadata_->RowGroup(block);
+    const double bytes_per_row =
+        (group->total_byte_size() + 1.0) / (group->num_rows() + 1.0);
+    parquet::ArrowReaderProperties properties = arrow_properties_;
+    properties.set_batch_size(
+        std::fmin(std::fmax(kMaxPieceBytes / bytes_per_row, 1), kMaxPieceRows));
+
+    const auto reader = Unwrap(parquet::arrow::FileReader::Make(
+        arrow::default_memory_pool(), OpenReader(), properties));
+    const auto pieces = Unwrap(
+        reader->GetRecordBatchReader({static_cast<int>(block)}, columns_));
+    while (const auto piece = Unwrap(pieces->Next())) consume(*piece);
+  }
+
+  std::vector<int64_t> RowGroupBytes() const {
+    std::vector<int64_t> bytes(metadata_->num_row_groups());
+    for (size_t i = 0; i < bytes.size(); ++i) {
+      const auto group = metadata_->RowGroup(i);
+      for (int column : columns_) {
+        bytes[i] = SaturatingAdd(
+            bytes[i],
+            std::max<int64_t>(
+                group->ColumnChunk(column)->total_uncompressed_size(), 0));
+      }
+    }
+    return bytes;
+  }
+
+ private:
+  // Each read opens the file, so that none stays open however many there are.
+  std::unique_ptr<parquet::ParquetFileReader> OpenReader() const {
+    return parquet::ParquetFileReader::Open(
+        Unwrap(arrow::io::ReadableFile::Open(path_)), properties_, metadata_);
+  }
+
+  const std::string path_;
+  parquet::ReaderProperties properties_;
+  parquet::ArrowReaderProperties arrow_properties_;
+  std::shared_ptr<parquet::FileMetaData> metadata_;
+  std::vector<int> columns_;
+};
+
+}  // namespace
+
+std::unique_ptr<TableFile> OpenParquet(const std::string& path,
+                                       const std::vector<ColumnPath>& columns) {
+  return std::make_unique<ParquetFile>(path, columns);
+}
+
+std::vector<int64_t> ParquetRowGroupBytes(
+    const std::string& path, const std::vector<ColumnPath>& columns) {
+  return ParquetFile(path, columns).RowGroupBytes();
+}
+
+}  // namespace tfdata_ext

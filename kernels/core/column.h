@@ -1,0 +1,99 @@
+#ifndef TFDATA_EXT_KERNELS_CORE_COLUMN_H_
+#define TFDATA_EXT_KERNELS_CORE_COLUMN_H_
+
+// Validated Arrow data as plain views, which need no Arrow header.
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kernels/core/number.h"
+
+namespace tfdata_ext {
+
+// One array on the way from a table's column down to its values.
+struct Node {
+  enum Kind : uint8_t {
+    // These have a child, which is the next node.
+    kStruct,
+    kFixedList,   // Of `width` items.
+    kList,        // `data` is offsets of `type`.
+    kListView,    // `data` is offsets and `extra` is sizes, both of `type`.
+    kDictionary,  // `data` is indices of `type`.
+    kRunEnds,     // `data` is `width` ends of `type`.
+    // These end a column.
+    kNull,
+    kValidityOnly,
+    kBits,
+    kNumbers,     // `data` is of `type`, to be multiplied by `scale`.
+    kDecimals,    // Of `width` bytes, with `scale` digits after the point.
+    kSequence,    // `first` + index * `scale`.
+    kBytes,       // `data` is offsets of `type` into `extra`.
+    kFixedBytes,  // Of `width` bytes, `scale` bytes apart.
+    kByteViews,   // `data` is views, and `extra` an array of buffer addresses.
+  };
+
+  bool has_child() const { return kind < kNull; }
+
+  // Null if nothing is null.
+  const uint8_t* validity = nullptr;
+  const uint8_t* data = nullptr;
+  // Added to an index before any buffer is read.
+  int64_t offset = 0;
+  int64_t scale = 1;
+  Kind kind = kNull;
+  DType type = DType::kInt64;
+  const uint8_t* extra = nullptr;
+  int64_t width = 0;
+  int64_t first = 0;
+};
+
+inline bool Bit(const uint8_t* bits, int64_t index) {
+  return bits[index >> 3] >> (index & 7) & 1;
+}
+
+// An offset, size or dictionary index, which validation has found in range.
+inline int64_t LoadIndex(const uint8_t* data, DType type, int64_t index) {
+  switch (type) {
+    case DType::kInt8:
+    case DType::kUint8:
+      return Load<uint8_t>(data, index);
+    case DType::kInt16:
+    case DType::kUint16:
+      return Load<uint16_t>(data, index);
+    case DType::kInt32:
+      return Load<int32_t>(data, index);
+    case DType::kUint32:
+      return Load<uint32_t>(data, index);
+    default:
+      return Load<int64_t>(data, index);
+  }
+}
+
+// Adjacent rows of a file, with a column for each leaf of the plan.
+struct Chunk {
+  const Node* column(int leaf) const { return &nodes[column_starts[leaf]]; }
+
+  std::vector<Node> nodes;
+  std::vector<int> column_starts;
+  // For messages.
+  const std::string* file = nullptr;
+  int64_t first_row = 0;
+  int64_t rows = 0;
+  // Whatever the nodes point into.
+  std::vector<std::shared_ptr<const void>> owners;
+};
+
+// What is read, or found damaged, as a whole: a row group or a record batch.
+using Block = std::vector<Chunk>;
+
+struct RowRun {
+  const Chunk* chunk;
+  int64_t start;
+  int64_t count;
+};
+
+}  // namespace tfdata_ext
+
+#endif  // TFDATA_EXT_KERNELS_CORE_COLUMN_H_

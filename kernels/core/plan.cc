@@ -1,0 +1,55 @@
+#include "kernels/core/plan.h"
+
+#include "kernels/core/error.h"
+#include "kernels/core/limits.h"
+
+namespace tfdata_ext {
+
+void Leaf::Validate() const {
+  const auto require = [&](bool condition, const char* rule) {
+    Require(condition, "The plan for \"", label, "\" is inconsistent: ", rule,
+            ".");
+  };
+  require(!path.empty(), "it needs a column");
+  require(
+      dimensions.size() <= kMaxNesting && tensor_shape.size() <= kMaxNesting,
+      "it is nested too deeply");
+  for (const Dimension& dimension : dimensions) {
+    require(dimension.size >= (dimension.is_fixed ? 0 : Dimension::kFree),
+            "a size is negative");
+  }
+  require(!marks_nulls || dtype == DType::kBool, "nulls are marked as bool");
+  require(!pad || is_dense, "what is padded is dense");
+  require(pad_multiple >= 1, "pad_to_multiple is positive");
+  for (const auto& value : {fill, pad}) {
+    require(!value || dtype == DType::kString || value->size() == SizeOf(dtype),
+            "fill and pad are one value each");
+    require(
+        !value || dtype != DType::kBool || Load<uint8_t>(value->data()) <= 1,
+        "a bool is 0 or 1");
+  }
+
+  require(tensor_strides.size() == tensor_shape.size(),
+          "each axis has a stride");
+  if (tensor_shape.empty()) return;
+  int64_t size = 1, last = 0;
+  for (size_t axis = 0; axis < tensor_shape.size(); ++axis) {
+    require(tensor_shape[axis] >= 0 && tensor_strides[axis] >= 0,
+            "an axis is negative");
+    size = SaturatingMultiply(size, tensor_shape[axis]);
+    last = SaturatingAdd(
+        last, SaturatingMultiply(std::max<int64_t>(tensor_shape[axis] - 1, 0),
+                                 tensor_strides[axis]));
+  }
+  require(!dimensions.empty() && dimensions.back().size == size &&
+              (size == 0 || last < size),
+          "a tensor fills its list");
+}
+
+int Leaf::UnevenLevels() const {
+  int levels = dimensions.size();
+  while (levels > 0 && IsUniform(levels - 1)) --levels;
+  return levels;
+}
+
+}  // namespace tfdata_ext

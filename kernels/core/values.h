@@ -1,0 +1,52 @@
+#ifndef TFDATA_EXT_KERNELS_CORE_VALUES_H_
+#define TFDATA_EXT_KERNELS_CORE_VALUES_H_
+
+// Copies values out of a column, with fills and casts.
+
+#include <cstdint>
+#include <string>
+
+#include "kernels/core/column.h"
+#include "kernels/core/plan.h"
+
+namespace tfdata_ext {
+
+// Adjacent values of a node that ends a column, or nulls if there is no node.
+struct ValueRun {
+  const Node* node;
+  int64_t start;
+  int64_t count;
+};
+
+// A value that breaks the spec. It becomes an Error once its row is known.
+struct ValueFault {
+  static ValueFault Null(const Leaf& leaf);
+
+  std::string problem;
+  std::string advice;
+};
+
+// Writes the runs one after another, `stride` values apart, as `leaf.dtype`.
+// A string is a std::string_view into the column or the leaf.
+void WriteValues(const Leaf& leaf, const ValueRun* runs, int64_t run_count,
+                 void* out, int64_t stride);
+
+// Writes `leaf.pad` `count` times.
+void WritePadding(const Leaf& leaf, void* out, int64_t count);
+
+// Asks for the memory that a later read of this item will need.
+inline void Prefetch(const Node* node, int64_t index) {
+  if (!node || node->kind == Node::kRunEnds || !node->data) return;
+  constexpr uint8_t kShifts[] = {0, 0, 1, 2, 3, 0, 1, 2, 3, 1, 1, 2, 3, 0};
+  const uintptr_t distance = uintptr_t(node->offset + index)
+                             << kShifts[static_cast<int>(node->type)];
+  __builtin_prefetch(reinterpret_cast<const void*>(
+      reinterpret_cast<uintptr_t>(node->data) + distance));
+}
+
+// How many items ahead of its reads a loop prefetches.
+inline constexpr int kPrefetchDistance = 16;
+
+}  // namespace tfdata_ext
+
+#endif  // TFDATA_EXT_KERNELS_CORE_VALUES_H_

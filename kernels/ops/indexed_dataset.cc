@@ -1,0 +1,299 @@
+#include "kernels/ops/indexed_dataset.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "kernels/core/digest.h"
+#include "tensorflow/core/data/split_utils.h"
+
+namespace tfdata_ext {
+namespace {
+
+constexpr char kPositions[] = "positions";
+constexpr char kBatches[] = "batches";
+constexpr char kDamaged[] = "damaged_blocks";
+
+// A split is a round trip to the dispatcher, so it should hold many items,
+// while small data should still spread over the workers.
+constexpr int64_t kMaxSplitItems = 16 << 10;
+constexpr int64_t kMinSplits = 64;
+constexpr int64_t kSampledItems = 64;
+
+uint64_t Digest(uint64_t digest, const tf::Tensor& tensor) {
+  if (tensor.dtype() != tf::DT_STRING) {
+    return DigestBytes(digest, tensor.tensor_data());
+  }
+  const auto strings = tensor.flat<tf::tstring>();
+  for (int64_t i = 0; i < strings.size(); ++i)
+    digest = DigestBytes(digest, strings(i));
+  return digest;
+}
+
+}  // namespace
+
+class IndexedDataset::Iterator
+    : public tf::data::DatasetIterator<IndexedDataset> {
+ public:
+  explicit Iterator(const Params& params)
+      : DatasetIterator(params), epoch_(&dataset()->state()) {}
+
+  bool SymbolicCheckpointCompatible() const override { return true; }
+
+  absl::Status Initialize(tf::data::IteratorContext* ctx) override {
+    std::lock_guard lock(mutex_);
+    if (!ctx->split_providers().empty()) {
+      TF_ASSIGN_OR_RETURN(splits_,
+                          tf::data::GetSingleSplitProvider(ctx, dataset()));
+    } else if (dataset()->segments_.item_count() > 0) {
+      positions_ = {{0, dataset()->segments_.item_count()}};
+    }
+    return absl::OkStatus();
+  }
+
+ protected:
+  std::shared_ptr<tf::data::model::Node> CreateNode(
+      tf::data::IteratorContext*,
+      tf::data::model::Node::Args args) const override {
+    return tf::data::model::MakeSourceNode(std::move(args));
+  }
+
+  absl::Status GetNextInternal(tf::data::IteratorContext* ctx,
+                               std::vector<tf::Tensor>* out,
+                               bool* end_of_sequence) override {
+    std::lock_guard lock(mutex_);
+    *end_of_sequence = false;
+    return Guarded([&] {
+      *end_of_sequence = !Collect(ctx);
+      if (*end_of_sequence) {
+        reader_.reset();
+        return;
+      }
+      *out = reader_->Fill(ctx->allocator({}), dataset()->is_batched());
+      // What follows trusts the declared shapes, even those of a direct call.
+      for (size_t i = 0; i < out->size(); ++i) {
+        if (output_shapes()[i].IsCompatibleWith((*out)[i].shape())) continue;
+        throw Error(Error::kInvalidArgument, "Output ", i, " has the shape ",
+                    (*out)[i].shape().DebugString(),
+                    ", but output_shapes says ",
+                    output_shapes()[i].DebugString(), ".");
+      }
+    });
+  }
+
+  absl::Status SkipInternal(tf::data::IteratorContext* ctx, int count,
+                            bool* end_of_sequence, int* skipped) override {
+    if (std::lock_guard lock(mutex_); !splits_ && damaged_.empty()) {
+      epoch_.Take();
+      const int64_t items = positions_.empty() ? 0 : positions_[0].size();
+      const int64_t left = std::min(dataset()->BatchesIn(items),
+                                    dataset()->max_batches_ - batches_);
+      *skipped = std::min<int64_t>(count, left);
+      *end_of_sequence = count > left;
+      batches_ += *skipped;
+      Advance(std::min(SaturatingMultiply(*skipped, dataset()->step()), items));
+      return absl::OkStatus();
+    }
+    return DatasetIterator::SkipInternal(ctx, count, end_of_sequence, skipped);
+  }
+
+  absl::Status SaveInternal(tf::data::SerializationContext*,
+                            tf::data::IteratorStateWriter* writer) override {
+    std::lock_guard lock(mutex_);
+    return Guarded([&] {
+      CheckpointWriter checkpoint(writer, prefix(), dataset()->Fingerprint());
+      epoch_.Save(checkpoint);
+      std::vector<int64_t> bounds;
+      for (const Span& span : positions_)
+        bounds.insert(bounds.end(), {span.begin, span.end});
+      checkpoint.Integers(kPositions, bounds);
+      checkpoint.Integer(kBatches, batches_);
+      checkpoint.Integers(kDamaged, {damaged_.begin(), damaged_.end()});
+      if (splits_) ThrowIfError(splits_->Save(SplitKeys(), writer));
+    });
+  }
+
+  absl::Status RestoreInternal(tf::data::IteratorContext*,
+                               tf::data::IteratorStateReader* reader) override {
+    std::lock_guard lock(mutex_);
+    return Guarded([&] {
+      const CheckpointReader checkpoint(reader, prefix(),
+                                        dataset()->Fingerprint());
+      const auto bounds =
+          checkpoint.Integers(kPositions, 0, dataset()->segments_.item_count());
+      checkpoint.Expect(
+          bounds.size() % 2 == 0 && (splits_ || bounds.size() <= 2),
+          kPositions);
+      positions_.clear();
+      for (size_t i = 0; i < bounds.size(); i += 2) {
+        checkpoint.Expect(bounds[i] < bounds[i + 1], kPositions);
+        positions_.push_back({bounds[i], bounds[i + 1]});
+      }
+      batches_ = checkpoint.Integer(kBatches, 0, dataset()->max_batches_);
+      const auto damaged = checkpoint.Integers(kDamaged);
+      damaged_ = {damaged.begin(), damaged.end()};
+      if (splits_) ThrowIfError(splits_->Restore(SplitKeys(), reader));
+      epoch_.Restore(checkpoint);
+      order_.reset();
+      reader_.reset();
+    });
+  }
+
+ private:
+  // Adds the next batch's items to the reader and moves past them. If a block
+  // is damaged it throws and stays, so that the other items are not lost.
+  bool Collect(tf::data::IteratorContext* ctx) {
+    if (!splits_) epoch_.Take();
+    if (batches_ == dataset()->max_batches_) return false;
+    if (reader_) reader_->Clear();
+    int64_t missing = dataset()->step(), passed = 0;
+    for (size_t i = 0; missing > 0 && (i < positions_.size() || TakeSplit());
+         ++i) {
+      if (!reader_) reader_ = dataset()->MakeReader();
+      for (Span rest = positions_[i]; missing > 0 && rest.size() > 0;) {
+        if (ctx->cancellation_manager() &&
+            ctx->cancellation_manager()->IsCancelled()) {
+          ThrowIfError(absl::CancelledError("The iterator was cancelled."));
+        }
+        const Span now = {rest.begin,
+                          rest.begin + std::min(missing, rest.size())};
+        reader_->Anticipate(ctx, Order(), now, rest.end);
+        items_.clear();
+        Order().AppendItems(now, &items_);
+        missing -= reader_->Add(items_, &damaged_);
+        passed += now.size();
+        rest.begin = now.end;
+      }
+    }
+    Advance(passed);
+    if (missing == dataset()->step() ||
+        (missing > 0 && dataset()->drop_remainder_))
+      return false;
+    ++batches_;
+    return true;
+  }
+
+  void Advance(int64_t count) {
+    while (count > 0) {
+      const int64_t step = std::min(count, positions_[0].size());
+      positions_[0].begin += step;
+      count -= step;
+      if (positions_[0].size() == 0) positions_.erase(positions_.begin());
+    }
+  }
+
+  bool TakeSplit() {
+    const auto split =
+        splits_ ? Split::Next(*splits_, dataset()->SplitCount()) : std::nullopt;
+    if (!split) return false;
+    if (!epoch_.taken()) epoch_.Adopt(split->epoch);
+    if (dataset()->is_decoded_) {
+      positions_.push_back(Order().PositionsOf(split->index));
+    } else {
+      const int64_t size = dataset()->SplitSize(), begin = split->index * size;
+      positions_.push_back(
+          {begin,
+           begin + std::min(size, dataset()->segments_.item_count() - begin)});
+    }
+    return true;
+  }
+
+  const EpochOrder& Order() {
+    if (!order_) {
+      // With splits each segment is its own pool, so only one worker decodes
+      // it.
+      order_.emplace(dataset()->segments_,
+                     dataset()->shuffle_ ? std::optional(epoch_.Take().key())
+                                         : std::nullopt,
+                     splits_ ? 0 : dataset()->pool_bytes_);
+    }
+    return *order_;
+  }
+
+  std::function<std::string(std::string)> SplitKeys() const {
+    return
+        [this](const std::string& key) { return full_name("splits_" + key); };
+  }
+
+  std::mutex mutex_;
+  std::shared_ptr<tf::data::SplitProvider> splits_ TF_GUARDED_BY(mutex_);
+  IteratorEpoch epoch_ TF_GUARDED_BY(mutex_);
+  // What is left of the epoch, or of the splits taken so far.
+  std::vector<Span> positions_ TF_GUARDED_BY(mutex_);
+  int64_t batches_ TF_GUARDED_BY(mutex_) = 0;
+  std::set<int64_t> damaged_ TF_GUARDED_BY(mutex_);
+
+  // Made at the first element, because Keras makes iterators that it never
+  // reads.
+  std::optional<EpochOrder> order_ TF_GUARDED_BY(mutex_);
+  std::unique_ptr<ItemReader> reader_ TF_GUARDED_BY(mutex_);
+  std::vector<Span> items_ TF_GUARDED_BY(mutex_);
+};
+
+IndexedDataset::IndexedDataset(tf::OpKernelContext* ctx)
+    : KernelDataset(ctx),
+      state_(SourceState::From(Input("state", 0))),
+      batch_size_(Integer("batch_size", 0)),
+      drop_remainder_(Scalar<bool>("drop_remainder")),
+      max_batches_(Integer("max_batches", 0)),
+      shuffle_(Scalar<bool>("shuffle")),
+      fingerprint_(Scalar<int64_t>("signature")) {}
+
+int64_t IndexedDataset::BatchesIn(int64_t items) const {
+  return drop_remainder_ ? items / step() : DivideRoundingUp(items, step());
+}
+
+int64_t IndexedDataset::CardinalityInternal(
+    tf::data::CardinalityOptions) const {
+  return std::min(BatchesIn(segments_.item_count()), max_batches_);
+}
+
+int64_t IndexedDataset::SplitSize() const {
+  const int64_t items =
+      std::min(segments_.item_count() / kMinSplits, kMaxSplitItems);
+  return std::max<int64_t>(items / step(), 1) * step();
+}
+
+int64_t IndexedDataset::SplitCount() const {
+  return is_decoded_ ? segments_.size()
+                     : DivideRoundingUp(segments_.item_count(), SplitSize());
+}
+
+absl::Status IndexedDataset::MakeSplitProviders(
+    std::vector<std::unique_ptr<tf::data::SplitProvider>>* providers) const {
+  providers->push_back(Split::MakeProvider(state_, SplitCount()));
+  return absl::OkStatus();
+}
+
+std::unique_ptr<tf::data::IteratorBase> IndexedDataset::MakeIteratorInternal(
+    const std::string& prefix) const {
+  return std::make_unique<Iterator>(Iterator::Params{
+      this, prefix + "::" + type_string().substr(type_string().find('>') + 1)});
+}
+
+// Stored checkpoints hold this. A table may be too large to digest whole.
+int64_t IndexedDataset::Fingerprint() const {
+  std::call_once(fingerprint_once_, [&] {
+    if (!is_in_memory_) return;
+    const auto reader = MakeReader();
+    const int64_t items = segments_.item_count(),
+                  samples = std::min(items, kSampledItems);
+    std::set<int64_t> damaged;
+    for (int64_t i = 0; i < samples; ++i) {
+      const int64_t item =
+          __int128{items - 1} * i / std::max<int64_t>(samples - 1, 1);
+      // An item with a bad value is reported when its turn comes.
+      Guarded([&] {
+        reader->Clear();
+        if (reader->Add({{item, item + 1}}, &damaged) == 0) return;
+        for (const tf::Tensor& output :
+             reader->Fill(tf::cpu_allocator(), false)) {
+          for (const tf::Tensor& part : DenseParts(output))
+            fingerprint_ = Digest(fingerprint_, part);
+        }
+      }).IgnoreError();
+    }
+  });
+  return fingerprint_;
+}
+
+}  // namespace tfdata_ext

@@ -1,0 +1,106 @@
+#ifndef TFDATA_EXT_KERNELS_OPS_INDEXED_DATASET_H_
+#define TFDATA_EXT_KERNELS_OPS_INDEXED_DATASET_H_
+
+// Batching, shuffling, splits and checkpoints for sources whose items can be
+// counted and read by number.
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "kernels/core/order.h"
+#include "kernels/ops/kernel_dataset.h"
+#include "kernels/ops/source_state.h"
+#include "tensorflow/core/framework/common_shape_fns.h"
+#include "tensorflow/core/framework/op.h"
+
+// Starts an op's definition with the arguments that IndexedDataset reads.
+#define REGISTER_INDEXED_DATASET_OP(name)      \
+  REGISTER_OP(name)                            \
+      .Input("state: variant")                 \
+      .Input("signature: int64")               \
+      .Input("batch_size: int64")              \
+      .Input("drop_remainder: bool")           \
+      .Input("max_batches: int64")             \
+      .Input("shuffle: bool")                  \
+      .Output("handle: variant")               \
+      .Attr("output_types: list(type) >= 1")   \
+      .Attr("output_shapes: list(shape) >= 1") \
+      .Attr("metadata: string = ''")           \
+      .SetDoNotOptimize()                      \
+      .SetShapeFn(::tensorflow::shape_inference::ScalarShape)
+
+namespace tfdata_ext {
+
+// Makes batches out of items, for one iterator.
+class ItemReader {
+ public:
+  virtual ~ItemReader() = default;
+
+  // Says that the positions `now` are about to be read, and then those up to
+  // `horizon`.
+  virtual void Anticipate(tf::data::IteratorContext* ctx,
+                          const EpochOrder& order, Span now, int64_t horizon) {}
+
+  // Forgets the items added so far.
+  virtual void Clear() = 0;
+  // Returns how many items were added, which leaves out those of `damaged`
+  // blocks. On finding another such block, it adds it there and throws.
+  virtual int64_t Add(const std::vector<Span>& items,
+                      std::set<int64_t>* damaged) = 0;
+  // The added items as a batch, or the only one by itself.
+  virtual std::vector<tf::Tensor> Fill(tf::Allocator* allocator,
+                                       bool as_batch) = 0;
+};
+
+class IndexedDataset : public KernelDataset {
+ public:
+  int64_t CardinalityInternal(tf::data::CardinalityOptions) const final;
+  absl::Status MakeSplitProviders(
+      std::vector<std::unique_ptr<tf::data::SplitProvider>>* providers)
+      const final;
+
+  SourceState& state() const { return *state_; }
+  bool shuffles() const { return shuffle_; }
+  bool is_batched() const { return batch_size_ > 0; }
+
+ protected:
+  explicit IndexedDataset(tf::OpKernelContext* ctx);
+
+  virtual std::unique_ptr<ItemReader> MakeReader() const = 0;
+  std::unique_ptr<tf::data::IteratorBase> MakeIteratorInternal(
+      const std::string& prefix) const final;
+
+  // A subclass's constructor sets these.
+  Segments segments_;
+  int64_t pool_bytes_ = 0;
+  // Whether segments have to be decoded, so that each is one split.
+  bool is_decoded_ = false;
+  // Whether the signature leaves out the data, so that items are sampled.
+  bool is_in_memory_ = false;
+
+ private:
+  class Iterator;
+
+  int64_t step() const { return std::max<int64_t>(batch_size_, 1); }
+  int64_t BatchesIn(int64_t items) const;
+  int64_t SplitSize() const;
+  int64_t SplitCount() const;
+  int64_t Fingerprint() const;
+
+  const std::shared_ptr<SourceState> state_;
+  // Zero for single items.
+  const int64_t batch_size_;
+  const bool drop_remainder_;
+  // Lets all shards end after the same number of batches.
+  const int64_t max_batches_;
+  const bool shuffle_;
+  mutable std::once_flag fingerprint_once_;
+  mutable int64_t fingerprint_;
+};
+
+}  // namespace tfdata_ext
+
+#endif  // TFDATA_EXT_KERNELS_OPS_INDEXED_DATASET_H_

@@ -1,0 +1,41 @@
+"""The command line: `python -m tfdata_ext`."""
+
+import argparse
+import signal
+import sys
+
+import tensorflow as tf
+
+from tfdata_ext import _inspect
+from tfdata_ext._native import BUILT_FOR
+from tfdata_ext._version import __version__
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m tfdata_ext")
+    parser.add_argument(
+        "--version",
+        action="version",
+        version=f"tfdata_ext {__version__}, built for TensorFlow {BUILT_FOR['tensorflow']} "
+        f"and pyarrow {BUILT_FOR['pyarrow']}",
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    inspect = commands.add_parser("inspect", help="show Arrow or Parquet data as it would be read")
+    inspect.add_argument("source", nargs="+", metavar="SOURCE", help="a file, folder or glob")
+    inspect.add_argument("--rows", type=int, default=5, help="how many rows to show (default: 5)")
+    options = parser.parse_args(arguments)
+    if options.rows < 0:
+        parser.error(f"--rows must be at least 0, got {options.rows}")
+    try:
+        for line in _inspect.report(options.source, options.rows):
+            print(line)
+    except (ValueError, OSError, tf.errors.OpError) as error:
+        print(f"error: {_inspect.escaped(getattr(error, 'message', str(error)))}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # End quietly under `| head`.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(main())

@@ -1,0 +1,66 @@
+"""ArrowDataset."""
+
+from typing import Any
+
+from tfdata_ext import _arguments
+from tfdata_ext._indexed import IndexedDataset
+from tfdata_ext._plan import Planner
+from tfdata_ext._rows import Rows
+from tfdata_ext._sources import TableSource
+from tfdata_ext._table_items import DEFAULT_BUFFER_BYTES, TableItems
+
+
+class ArrowDataset(IndexedDataset):
+    """Rows of Parquet files, Arrow IPC files or a table in memory. `len()` is exact.
+
+    Args:
+        source: A path, glob or folder, or a list of those; a `pyarrow.Table` or `RecordBatch`; a
+            pandas, Polars or DuckDB table; or a dict of NumPy arrays. Memory is shared.
+        columns: The structure of an element: a name, `Column`, `Stack` or `IsNull`, a list (a dict
+            by name), or tuples and dicts of those. None is a dict of all columns.
+        filter: A `pyarrow.compute.Expression`, evaluated now, that rows must meet.
+        subset: `(start, stop)` as fractions of the filtered rows, before sharding and shuffling.
+        fill_nulls: Makes nulls 0, False, `b""` or an empty list. Otherwise a null float is NaN,
+            and any other null is an error.
+        batch_size: Rows in a batch, or None for single rows.
+        drop_remainder: Drops a short last batch, and gives all shards the same number of batches.
+        shuffle: Gives each epoch a new order.
+        seed: Fixes those orders. It defaults to that of `tf.random.set_seed`, else is random.
+        shard: `(count, index)`: one of `count` disjoint ranges of the rows.
+        shuffle_buffer_bytes: How much decoded data of compressed files is shuffled together.
+        name: A name for the tf.data operation.
+
+    Example:
+        >>> table = pa.table({"age": [30, 40, 50], "label": [0, 1, 1]})
+        >>> ds = tfe.ArrowDataset(table, (["age"], "label"), batch_size=2)
+        >>> features, labels = next(iter(ds))
+        >>> len(ds), features["age"].numpy().tolist(), labels.numpy().tolist()
+        (2, [30, 40], [0, 1])
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        columns: Any = None,
+        *,
+        filter: Any = None,
+        subset: tuple[float, float] | None = None,
+        fill_nulls: bool = False,
+        batch_size: int | None = None,
+        drop_remainder: bool = False,
+        shuffle: bool = False,
+        seed: int | None = None,
+        shard: tuple[int, int] | None = None,
+        shuffle_buffer_bytes: int = DEFAULT_BUFFER_BYTES,
+        name: str | None = None,
+    ) -> None:
+        reading = _arguments.Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
+        buffer_bytes = _arguments.integer("shuffle_buffer_bytes", shuffle_buffer_bytes)
+        table, structure, rows = self._select(source, columns, fill_nulls)
+        rows = rows.filter(table, filter).subset(subset)
+        super().__init__(TableItems(table, structure, rows, reading, buffer_bytes), reading, name)
+
+    def _select(self, source: Any, columns: Any, fill_nulls: bool) -> tuple[TableSource, Any, Rows]:
+        """The opened source, the plan for its columns, and its rows in order."""
+        table = TableSource.open(source)
+        return table, Planner(table, fill_nulls).plan(columns), Rows(range(table.rows))

@@ -1,0 +1,82 @@
+"""Estimates how much memory each block takes once it is decoded."""
+
+import contextlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import tensorflow as tf
+
+from tfdata_ext import _bridge, _types
+from tfdata_ext._parts import Format, Part
+from tfdata_ext._sources import ColumnPath, TableSource
+
+_SAMPLED_FILES = 4
+_SAMPLED_ROWS = 1024
+_OFFSET_BYTES = 4
+_MAX_BYTES = 2**62
+
+
+def _fixed_bytes(logical: _types.Logical) -> int | None:
+    """A row's size, where the type gives it."""
+    if isinstance(logical, _types.Scalar) and logical.dtype != tf.string:
+        return max(logical.arrow.bit_width // 8, 1) if logical != _types.NULL else 1
+    if isinstance(logical, _types.ListOf) and logical.level.size is not None:
+        item = _fixed_bytes(logical.item)
+        return item and item * logical.level.size
+    return None
+
+
+def _plain_bytes(array: pa.Array, members: ColumnPath) -> int:
+    """The size without dictionaries, which Parquet's metadata can understate a thousandfold."""
+    if isinstance(array, pa.ExtensionArray):
+        return _plain_bytes(array.storage, members)
+    if isinstance(array, pa.DictionaryArray):
+        return _plain_bytes(array.dictionary, members) * len(array) // max(len(array.dictionary), 1)
+    if isinstance(array, pa.StructArray) and members and members[0] in array.type.names:
+        return _plain_bytes(array.field(members[0]), members[1:])
+    if _types.is_list(array.type):
+        return _OFFSET_BYTES * len(array) + _plain_bytes(array.flatten(), members)
+    if array.type in (pa.string(), pa.binary(), pa.large_string(), pa.large_binary()):
+        return _OFFSET_BYTES * len(array) + pc.sum(pc.binary_length(array), min_count=0).as_py()
+    fixed = _fixed_bytes(_types.logical_type(array.type))
+    return array.nbytes if fixed is None else fixed * len(array)
+
+
+def _sampled_row_bytes(source: TableSource, paths: list[ColumnPath]) -> float:
+    names = list(dict.fromkeys(path[0] for path in paths))
+    step = -(-len(source.parts) // _SAMPLED_FILES)
+    sizes = []
+    for part in source.parts[::step]:
+        # Damage is reported when the block's turn comes.
+        with contextlib.suppress(tf.errors.DataLossError):
+            sample = next((b for b in part.read(names, _SAMPLED_ROWS) if b.num_rows), None)
+            if sample is not None:
+                size = sum(_plain_bytes(sample.column(path[0]), path[1:]) for path in paths)
+                sizes.append(size / sample.num_rows)
+    return sum(sizes) / max(len(sizes), 1)
+
+
+def _encoded_bytes(part: Part, paths: list[ColumnPath]) -> np.ndarray | int:
+    """A lower bound that follows each row group, which a sample cannot."""
+    names = [path[0] for path in paths if len(path) == 1]
+    if names and part.format == Format.PARQUET:
+        with contextlib.suppress(pa.ArrowInvalid):
+            return _bridge.parquet_bytes(part.path, names)
+    return 0
+
+
+def decoded_bytes(source: TableSource, paths: list[ColumnPath], sample: bool) -> list[np.ndarray]:
+    """For each part, an estimate for each block. A shuffle's pools, so its order, follow it."""
+    sizes = {path: _fixed_bytes(source.type_at(path)) for path in paths}
+    fixed = sum(size or 0 for size in sizes.values())
+    varying = [path for path, size in sizes.items() if size is None]
+    per_row = _OFFSET_BYTES * len(varying)
+    sampled = _sampled_row_bytes(source, varying) if sample and varying else 0
+    estimates = []
+    for part in source.parts:
+        rows = part.block_rows.astype(float)
+        encoded = _encoded_bytes(part, varying) if len(rows) > 1 or sample else 0
+        estimate = rows * fixed + np.maximum(rows * max(sampled, per_row), encoded)
+        estimates.append(np.minimum(estimate, _MAX_BYTES).astype(np.int64))
+    return estimates

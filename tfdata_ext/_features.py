@@ -1,0 +1,85 @@
+"""Plans columns with Hugging Face's defaults, from a dataset's features in their JSON form."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import tensorflow as tf
+
+from tfdata_ext._images import ImageDecoder
+from tfdata_ext._leaves import Leaf, Output
+from tfdata_ext._plan import Planner
+from tfdata_ext._selectors import Column
+from tfdata_ext._sources import ColumnPath, TableSource
+from tfdata_ext._types import Level, Logical, Scalar, StructOf
+
+_FILE_MEMBERS = ("bytes", "path")
+
+
+def _leaf_features(feature: Any, path: ColumnPath = ()) -> Iterator[tuple[ColumnPath, dict]]:
+    if isinstance(feature, list):
+        yield from _leaf_features(feature[0], path)
+    elif not isinstance(feature.get("_type"), str):
+        for name, member in feature.items():
+            yield from _leaf_features(member, (*path, name))
+    elif "feature" in feature:
+        yield from _leaf_features(feature["feature"], path)
+    else:
+        yield path, feature
+
+
+class FeaturePlanner(Planner):
+    """Integers become int64, floats float32, and an image is read as its bytes and path."""
+
+    def __init__(
+        self, source: TableSource, features: dict[str, Any], fill_nulls: Any = False
+    ) -> None:
+        super().__init__(source, fill_nulls)
+        self._features = dict(_leaf_features(features))
+        # By the id of the dict that an image's outputs are in.
+        self._decoders: dict[int, ImageDecoder] = {}
+
+    @property
+    def has_images(self) -> bool:
+        return bool(self._decoders)
+
+    def decode_images(self, structure: Any, element: Any) -> Any:
+        """The element for a planned `structure`, with pixels in place of each image's file."""
+        if decoder := self._decoders.get(id(structure)):
+            return decoder.decode(element["bytes"], element["path"])
+        if isinstance(structure, dict):
+            return {key: self.decode_images(own, element[key]) for key, own in structure.items()}
+        if isinstance(structure, tuple):
+            return getattr(structure, "_make", tuple)(map(self.decode_images, structure, element))
+        return element
+
+    def _default_dtype(self, path: ColumnPath, scalar: Scalar) -> tf.DType:
+        if pa.types.is_integer(scalar.arrow):
+            return tf.int64
+        return tf.float32 if pa.types.is_floating(scalar.arrow) else scalar.dtype
+
+    def _has_lists(self, structure: Any) -> bool:
+        return id(structure) in self._decoders or super()._has_lists(structure)
+
+    def _expand(
+        self, column: Column, path: ColumnPath, logical: Logical, levels: tuple[Level, ...]
+    ) -> Any:
+        feature = self._features.get(path)
+        if not (
+            feature
+            and isinstance(logical, StructOf)
+            and logical.members.keys() == set(_FILE_MEMBERS)
+        ):
+            return super()._expand(column, path, logical, levels)
+        # An image, sound or video has either its bytes or a path, and a null for the other.
+        label = ".".join(path)
+        file = {
+            name: Output((Leaf(label, (*path, name), tf.string, levels, fill=b""),))
+            for name in _FILE_MEMBERS
+        }
+        if feature["_type"] == "Image" and feature.get("decode", True):
+            fill = 0 if column.fill is None and self.fill_nulls else column.fill
+            self._decoders[id(file)] = ImageDecoder.checked(
+                label, column, feature.get("mode"), fill
+            )
+        return file

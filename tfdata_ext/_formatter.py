@@ -1,0 +1,120 @@
+"""TFFormatter: a pyarrow.Table as eager tensors."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+
+from tfdata_ext._features import FeaturePlanner
+from tfdata_ext._leaves import Leaf, Output
+from tfdata_ext._rows import Rows
+from tfdata_ext._selectors import Column, checked_dtype
+from tfdata_ext._sources import ColumnPath, TableSource
+from tfdata_ext._table_items import load
+from tfdata_ext._types import Level, Scalar
+
+
+class _FormatPlanner(FeaturePlanner):
+    """Takes the dtype of some numbers from the caller or from the values."""
+
+    def __init__(
+        self, source: TableSource, features: dict[str, Any], dtype: tf.DType | None
+    ) -> None:
+        super().__init__(source, features)
+        self._dtype = dtype
+
+    def _leaf(
+        self, column: Column, path: ColumnPath, scalar: Scalar, levels: tuple[Level, ...]
+    ) -> Leaf:
+        leaf = super()._leaf(column, path, scalar, levels)
+        if self._dtype is not None and leaf.dtype != tf.string:
+            return dataclasses.replace(leaf, dtype=self._dtype)
+        if pa.types.is_integer(scalar.arrow) and self._has_nulls(leaf):
+            return dataclasses.replace(leaf, dtype=tf.float32)
+        return leaf
+
+    def _has_nulls(self, leaf: Leaf) -> bool:
+        assert self.source.table is not None
+        column = self.source.table[leaf.path[0]]
+        # The count leaves out nulls inside lists, structs and dictionaries.
+        if pa.types.is_integer(column.type) or not len(column):
+            return column.null_count > 0
+        marks = load(self.source, Output((leaf.null_marks(),)), Rows(range(len(column))))
+        return bool(tf.reduce_any(marks))
+
+
+def _dense_if_even(tensor: Any) -> Any:
+    if not isinstance(tensor, tf.RaggedTensor):
+        return tensor
+    lengths = [np.diff(splits) for splits in tensor.nested_row_splits]
+    if any(level.size and level.min() != level.max() for level in lengths):
+        return tensor
+    sizes = [int(level.max(initial=0)) for level in lengths]
+    return tf.reshape(tensor.flat_values, [len(lengths[0]), *sizes, *tensor.flat_values.shape[1:]])
+
+
+def _empty(spec: tf.TensorSpec | tf.RaggedTensorSpec) -> tf.Tensor:
+    return tf.zeros([size or 0 for size in spec.shape], spec.dtype)
+
+
+class TFFormatter:
+    """Converts a `pyarrow.Table` to tensors as the TensorFlow formatter of `datasets` does.
+
+    Integers become int64, or float32 with NaN if any is null, and floats become float32. Rows of
+    one shape are stacked dense, and uneven rows are ragged.
+
+    Args:
+        features: The table's `datasets.Features`. With them, images are decoded.
+        token_per_repo_id: Accepted as in `datasets`, and unused: nothing is downloaded.
+        **tf_tensor_kwargs: `dtype` casts every number. The rest go to `tf.convert_to_tensor`.
+
+    Example:
+        >>> table = pa.table({"ids": [[1, 2], [3]]})
+        >>> tfe.TFFormatter().format_batch(table)
+        {'ids': <tf.RaggedTensor [[1, 2], [3]]>}
+    """
+
+    def __init__(
+        self, features: Any = None, token_per_repo_id: Any = None, **tf_tensor_kwargs: Any
+    ) -> None:
+        self.features = features
+        self.token_per_repo_id = token_per_repo_id
+        self.tf_tensor_kwargs = tf_tensor_kwargs
+
+    def __call__(self, table: pa.Table, query_type: str) -> Any:
+        """Formats a "row", "column" or "batch", as `datasets` calls its formatters."""
+        return getattr(self, f"format_{query_type}")(table)
+
+    def format_row(self, table: pa.Table) -> dict[str, Any]:
+        """Row 0 of `format_batch`."""
+        batch = self.format_batch(table)
+        if table.num_rows == 0:
+            raise ValueError("format_row needs a table with a row, and this one has none.")
+        return tf.nest.map_structure(lambda tensor: _dense_if_even(tensor[0]), batch)
+
+    def format_column(self, table: pa.Table) -> Any:
+        """The table's first column."""
+        return next(iter(self.format_batch(table.select([0])).values()))
+
+    def format_batch(self, table: pa.Table) -> dict[str, Any]:
+        """A dict of all columns."""
+        if not isinstance(table, pa.Table | pa.RecordBatch):
+            raise TypeError(f"table must be a pyarrow.Table, got {type(table).__name__}.")
+        source = TableSource.open(table.replace_schema_metadata())
+        rows = Rows(range(source.rows))
+        features = {} if self.features is None else self.features.to_dict()
+        dtype = self.tf_tensor_kwargs.get("dtype")
+        planner = _FormatPlanner(source, features, None if dtype is None else checked_dtype(dtype))
+        structure = planner.plan(None)
+        if rows:
+            batch = load(source, structure, rows)
+        else:
+            batch = tf.nest.map_structure(lambda output: _empty(output.spec([0])), structure)
+        return tf.nest.map_structure(self._finish, planner.decode_images(structure, batch))
+
+    def _finish(self, tensor: Any) -> Any:
+        tensor = _dense_if_even(tensor)
+        options = {key: value for key, value in self.tf_tensor_kwargs.items() if key != "dtype"}
+        return tf.convert_to_tensor(tensor, **options) if isinstance(tensor, tf.Tensor) else tensor

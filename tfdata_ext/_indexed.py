@@ -1,0 +1,73 @@
+"""What the sources with countable items share: the Python side of IndexedDataset."""
+
+import dataclasses
+from typing import Any, Protocol
+
+import tensorflow as tf
+
+from tfdata_ext import _arguments, _tf
+from tfdata_ext._arguments import INT64_MAX, Reading
+from tfdata_ext._fusion import FusesBatch
+from tfdata_ext._state import SourceState
+
+
+class Items(Protocol):
+    """One shard of a source, which can be read with any batch size."""
+
+    # Of all shards together.
+    total: int
+    state: SourceState
+
+    def element_spec(self, batch_shape: list[int | None]) -> Any: ...
+
+    def signature_parts(self, is_batched: bool) -> list[Any]: ...
+
+    def make_variant(self, is_batched: bool, **arguments: Any) -> tf.Tensor: ...
+
+
+def shard_bounds(total: int, reading: Reading) -> tuple[int, int]:
+    count, index = reading.shard_count, reading.shard_index
+    return total * index // count, total * (index + 1) // count
+
+
+class IndexedDataset(FusesBatch, _tf.DatasetSource):
+    def __init__(
+        self, items: Items, reading: Reading, name: str | None, max_batches: int | None = None
+    ) -> None:
+        self._items = items
+        self._reading = reading
+        self._name = name
+        self._element_spec = items.element_spec(reading.batch_shape)
+        is_batched = reading.batch_size is not None
+        if max_batches is None:
+            max_batches = INT64_MAX
+            if reading.batch_size and reading.drop_remainder:
+                max_batches = items.total // reading.shard_count // reading.batch_size
+        variant = items.make_variant(
+            is_batched,
+            state=items.state.tensor(),
+            signature=_arguments.signature(
+                reading.signature_parts(), items.signature_parts(is_batched)
+            ),
+            batch_size=reading.batch_size or 0,
+            drop_remainder=reading.drop_remainder,
+            max_batches=max_batches,
+            shuffle=reading.shuffle,
+            **self._common_args,
+        )
+        super().__init__(variant)
+
+    @property
+    def element_spec(self) -> Any:
+        return self._element_spec
+
+    def _batched(self, batch_size: int, drop_remainder: bool, name: str | None) -> Any:
+        if self._reading.batch_size is not None:
+            return None
+        reading = dataclasses.replace(
+            self._reading, batch_size=batch_size, drop_remainder=drop_remainder
+        )
+        fused = object.__new__(type(self))
+        # `batch` keeps every whole batch, even one that the other shards lack.
+        IndexedDataset.__init__(fused, self._items, reading, name or self._name, INT64_MAX)
+        return fused

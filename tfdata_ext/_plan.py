@@ -1,0 +1,229 @@
+"""Turns a user's selectors into a structure of outputs."""
+
+import datetime
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+
+from tfdata_ext import _arguments, _tf, _types
+from tfdata_ext._leaves import Leaf, Output, zero_of
+from tfdata_ext._selectors import Column, Future, IsNull, Stack, Static
+from tfdata_ext._sources import ColumnPath, TableSource, check_readable
+from tfdata_ext._types import Level, ListOf, Logical, Scalar, StructOf
+
+
+def _value_bytes(what: str, value: Any, scalar: Scalar, dtype: tf.DType) -> bytes:
+    """A fill or pad value as one element of `dtype`."""
+    if tf.is_tensor(value):
+        value = tf.get_static_value(value)
+    is_time = isinstance(value, datetime.date | datetime.time | datetime.timedelta)
+    if is_time and pa.types.is_temporal(scalar.arrow):
+        value = pa.scalar(value, scalar.arrow).value
+    if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, (str, bytes) if dtype == tf.string else (int, float)):
+        kind = "string" if dtype == tf.string else "number"
+        raise TypeError(f"{what} must be a {kind}, as the column is {dtype.name}, got {value!r}.")
+    if isinstance(value, str | bytes):
+        return tf.compat.as_bytes(value)
+    low, high = (0, 1) if dtype.is_bool else (dtype.min, dtype.max)
+    if not dtype.is_floating and not (int(low) <= value <= int(high) and value == int(value)):
+        raise ValueError(
+            f"{what} is {value!r}, which is no exact {dtype.name}. Pass another value or dtype."
+        )
+    return np.array(value, dtype.as_numpy_dtype).tobytes()
+
+
+def _shaped_levels(column: Column, levels: tuple[Level, ...]) -> tuple[Level, ...]:
+    """The type's levels, with the sizes that `column.shape` declares."""
+    own = [size for level in levels for size in level.shape]
+    shape = list(column.shape or ())
+    misfit = ValueError(
+        f'Column "{column.name}" has rows of shape {own}, which shape={shape} does not fit. '
+        "Pass a size or None for each dimension, with pad= or truncate=True to change a size."
+    )
+    if len(shape) < len(levels) or not levels:
+        raise misfit
+    shaped = []
+    for depth, level in enumerate(levels):
+        sizes = shape[depth:] if depth == len(levels) - 1 else [shape[depth]]
+        if len(sizes) == len(level.shape) and all(
+            size in (None, stored) for size, stored in zip(sizes, level.shape, strict=True)
+        ):
+            shaped.append(level)
+            continue
+        known = [size for size in sizes if size is not None]
+        if len(known) < len(sizes) or len(level.shape) > 1:
+            raise misfit
+        # More sizes than levels: the last list holds a flattened tensor.
+        declared = Level.of_tensor(known, None, False)
+        size, stored = declared.size or 0, level.size
+        if stored is not None and (
+            (size > stored and column.pad is None) or (size < stored and not column.truncate)
+        ):
+            raise misfit
+        is_fixed = stored is not None and size <= stored
+        shaped.append(Level.of_tensor(known, None, is_fixed))
+    return tuple(shaped)
+
+
+def _key_of(selector: Any) -> str:
+    if isinstance(selector, Static | Future):
+        return _key_of(selector.selector)
+    if isinstance(selector, Column | IsNull):
+        return selector.name
+    if isinstance(selector, str):
+        return selector
+    error = ValueError if isinstance(selector, Stack) else TypeError
+    raise error(
+        f"A list of columns becomes a dict by name, and {selector!r:.200} has no name. "
+        "Put it in a dict or a tuple."
+    )
+
+
+def flat_outputs(structure: Any) -> list[Any]:
+    outputs = _tf.nest.flatten(structure)
+    if not outputs:
+        raise ValueError("No column is selected. Select at least one that has values.")
+    return outputs
+
+
+class Planner:
+    """Plans the outputs for one source. Subclasses change the defaults."""
+
+    def __init__(self, source: TableSource, fill_nulls: Any = False) -> None:
+        self.source = source
+        self.fill_nulls = _arguments.flag("fill_nulls", fill_nulls)
+
+    def plan(self, selector: Any) -> Any:
+        """The structure of an element, with an Output for each tensor."""
+        return self._plan(self.source.default_names if selector is None else selector)
+
+    def _plan(self, selector: Any) -> Any:
+        if isinstance(selector, str):
+            selector = Column(selector)
+        elif hasattr(selector, "tolist"):  # Such as a DataFrame's columns.
+            selector = selector.tolist()
+        if isinstance(selector, Column):
+            return self._plan_column(selector)
+        if isinstance(selector, Stack):
+            return self._plan_stack(selector)
+        if isinstance(selector, IsNull):
+            return self._plan_is_null(selector)
+        if isinstance(selector, Static | Future):
+            return self._plan_timed(selector)
+        if isinstance(selector, list):
+            return self._plan_list(selector)
+        if isinstance(selector, Mapping):
+            return {key: self._plan(value) for key, value in selector.items()}
+        if isinstance(selector, tuple):
+            return getattr(selector, "_make", tuple)(map(self._plan, selector))
+        raise TypeError(
+            "Columns are selected by a name, Column, Stack or IsNull, or by a list, tuple or dict "
+            f"of those, got {selector!r:.200}."
+        )
+
+    def _plan_timed(self, selector: Static | Future) -> Any:
+        raise ValueError(
+            f"{type(selector).__name__} belongs in the inputs of a TimeseriesDataset, and cannot "
+            f"be nested. Pass {selector.selector!r} by itself."
+        )
+
+    def _plan_list(self, selectors: list[Any]) -> dict[str, Any]:
+        planned = {}
+        for selector in selectors:
+            key = _key_of(selector)
+            if key in planned:
+                raise ValueError(f'"{key}" is twice in a list. Give each a key in a dict.')
+            planned[key] = self._plan(selector)
+        return planned
+
+    def _plan_column(self, column: Column) -> Any:
+        path = self.source.find(column.name)
+        structure = self._expand(column, path, self.source.type_at(path), ())
+        if (column.shape or column.pad is not None) and not self._has_lists(structure):
+            raise ValueError(f'Column "{column.name}" holds no lists, so it takes no shape or pad.')
+        return structure
+
+    def _has_lists(self, structure: Any) -> bool:
+        outputs = _tf.nest.flatten(structure)
+        return any(not isinstance(o, Output) or o.leaves[0].levels for o in outputs)
+
+    def _expand(
+        self, column: Column, path: ColumnPath, logical: Logical, levels: tuple[Level, ...]
+    ) -> Any:
+        check_readable(".".join(path), logical)
+        if isinstance(logical, ListOf):
+            return self._expand(column, path, logical.item, (*levels, logical.level))
+        if isinstance(logical, StructOf):
+            return {
+                name: self._expand(column, (*path, name), member, levels)
+                for name, member in logical.members.items()
+            }
+        assert isinstance(logical, Scalar)
+        return Output((self._leaf(column, path, logical, levels),))
+
+    def _default_dtype(self, path: ColumnPath, scalar: Scalar) -> tf.DType:
+        return scalar.dtype
+
+    def _leaf(
+        self, column: Column, path: ColumnPath, scalar: Scalar, levels: tuple[Level, ...]
+    ) -> Leaf:
+        label = ".".join(path)
+        dtype = column.dtype or self._default_dtype(path, scalar)
+        if scalar != _types.NULL and (dtype == tf.string) != (scalar.dtype == tf.string):
+            raise ValueError(
+                f'Column "{label}" is {scalar.arrow}, which is not cast to {dtype.name}. '
+                "Convert it in a map, by tf.strings or a lookup layer."
+            )
+        if any(level.axes for level in levels[:-1]):
+            raise ValueError(f'Column "{label}" is a tensor of lists. Store it as nested lists.')
+        fill = zero_of(dtype) if self.fill_nulls else None
+        if column.fill is not None:
+            fill = _value_bytes(f'The fill of "{label}"', column.fill, scalar, dtype)
+        if not levels:
+            return Leaf(label, path, dtype, fill=fill)
+        pad = None
+        if column.pad is not None:
+            pad = _value_bytes(f'The pad of "{label}"', column.pad, scalar, dtype)
+        return Leaf(
+            label,
+            path,
+            dtype,
+            levels if column.shape is None else _shaped_levels(column, levels),
+            fill,
+            pad,
+            pad_multiple=column.pad_to_multiple or 1,
+            truncates=column.truncate,
+            has_declared_shape=column.shape is not None,
+        )
+
+    def _plan_stack(self, stack: Stack) -> Output:
+        leaves = []
+        for name in stack.names:
+            path = self.source.find(name)
+            logical = self.source.type_at(path)
+            check_readable(name, logical)
+            if not isinstance(logical, Scalar) or logical.dtype == tf.string:
+                raise ValueError(
+                    f'Stack takes columns of single numbers or booleans, and "{name}" is not one. '
+                    "Select it beside the Stack, in a dict or a tuple."
+                )
+            column = Column(name, dtype=stack.dtype, fill=stack.fill)
+            leaves.append(self._leaf(column, path, logical, ()))
+        return Output(tuple(leaves), is_stack=True)
+
+    def _plan_is_null(self, selector: IsNull) -> Output:
+        path = self.source.find(selector.name)
+        logical = self.source.type_at(path)
+        check_readable(selector.name, logical)
+        # A member of a list of structs has a mark for each struct.
+        outer = self.source.type_at(path[:-1]) if len(path) > 1 else _types.NULL
+        levels = []
+        while isinstance(outer, ListOf):
+            levels.append(outer.level)
+            outer = outer.item
+        return Output((Leaf(selector.name, path, tf.bool, tuple(levels), marks_nulls=True),))

@@ -1,0 +1,161 @@
+"""Groups and orders the rows of a table into series."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfdata_ext import _types
+from tfdata_ext._rows import Rows
+from tfdata_ext._sources import TableSource
+from tfdata_ext._times import Times
+
+
+def _decoded(array: pa.Array) -> pa.Array:
+    """The values in an encoding that pyarrow can take from."""
+    if isinstance(array, pa.ExtensionArray):
+        return _decoded(array.storage)
+    if isinstance(array, pa.DictionaryArray):
+        return _decoded(array.dictionary).take(array.indices)
+    if isinstance(array, pa.RunEndEncodedArray):
+        return _decoded(pc.run_end_decode(array))
+    if array.type in (pa.string_view(), pa.binary_view()):
+        return array.cast(
+            pa.large_string() if array.type == pa.string_view() else pa.large_binary()
+        )
+    return array
+
+
+def _read_columns(source: TableSource, names: list[str], rows: Rows) -> dict[str, pa.ChunkedArray]:
+    """Each column in the type that its files have, or else in the one that holds them all."""
+    unified = {}
+    for name in names:
+        logical = source.type_at(source.find(name))
+        if name not in source.names or not isinstance(logical, _types.Scalar):
+            raise ValueError(f'by and time take plain columns of the table, and "{name}" is not.')
+        unified[name] = logical.arrow
+    batches = list(source.read(names)) if names else []
+    columns = {}
+    for name in names:
+        chunks = [_decoded(batch.column(name)) for batch in batches]
+        types = {chunk.type for chunk in chunks} - {pa.null()}
+        arrow = types.pop() if len(types) == 1 else unified[name]
+        column = pa.chunked_array([chunk.cast(arrow) for chunk in chunks], arrow)
+        if pa.types.is_floating(arrow):  # NaN is null, and -0.0 is 0.0.
+            values = column.to_numpy() + 0.0
+            column = pa.chunked_array([pa.array(values, from_pandas=True)])
+        columns[name] = column if isinstance(rows.numbers, range) else column.take(rows.numbers)
+    return columns
+
+
+def _first_appearance_codes(values: pa.ChunkedArray) -> np.ndarray:
+    encoded = pc.dictionary_encode(values, null_encoding="encode")
+    indices = pa.chunked_array([chunk.indices for chunk in encoded.chunks], pa.int32())
+    return indices.fill_null(0).to_numpy().astype(np.int64)
+
+
+def _key_codes(columns: list[pa.ChunkedArray], rows: int) -> np.ndarray:
+    codes = np.zeros(rows, np.int64)
+    for index, column in enumerate(columns):
+        own = _first_appearance_codes(column)
+        codes = _first_appearance_codes(pa.chunked_array([codes * rows + own])) if index else own
+    return codes
+
+
+def _stable_order(codes: np.ndarray) -> np.ndarray:
+    # Several times faster than a stable argsort.
+    return np.sort(codes * len(codes) + np.arange(len(codes))) % len(codes)
+
+
+class Series:
+    """The selected rows in sorted order: key by key, and each key's by time.
+
+    Attributes:
+        order: For each sorted row, its place among the selected rows, or None if it is the same.
+        key_starts: The first sorted row of each key.
+        is_start: Whether a sorted row starts a series, after another key or a gap.
+    """
+
+    def __init__(
+        self, source: TableSource, rows: Rows, by: list[str], time: str | None, max_gap: Any
+    ) -> None:
+        self._by, self._time, self._rows = by, time, rows
+        names = by if time is None else [*by, time]
+        self._columns = _read_columns(source, names, rows)
+        codes = _key_codes([self._columns[name] for name in by], len(rows))
+        self.order = None if np.all(codes[1:] >= codes[:-1]) else _stable_order(codes)
+        self.is_start = np.diff(self.sorted(codes), prepend=-1) != 0
+        self.key_starts = np.flatnonzero(self.is_start)
+        if time is not None:
+            self._order_by_time(time, codes, max_gap)
+        elif max_gap is not None:
+            raise ValueError(f"max_gap={max_gap!r} needs a column of times: pass time=.")
+
+    def sorted(self, values: np.ndarray) -> np.ndarray:
+        return values if self.order is None else values[self.order]
+
+    def _order_by_time(self, name: str, codes: np.ndarray, max_gap: Any) -> None:
+        column = self._columns[name]
+        if column.null_count:
+            place = pc.index(column.is_null(), True).as_py()
+            raise ValueError(
+                f'"{name}" is null at row {self._rows.numbers[place]}, in {self._label(place)}. '
+                f'Drop such rows with filter=pc.field("{name}").is_valid().'
+            )
+        self._times = Times(name, column)
+        continues = ~self.is_start[1:]
+        times = self.sorted(self._times.values)
+        if np.any((times[1:] < times[:-1]) & continues):
+            by_time = np.argsort(self._times.values)
+            self.order = by_time[_stable_order(codes[by_time])]
+            times = self.sorted(self._times.values)
+        if len(repeats := np.flatnonzero((times[1:] == times[:-1]) & continues)):
+            places = np.sort(self._places(repeats[0] + np.arange(2)))
+            first, second = (self._rows.numbers[place] for place in places)
+            raise ValueError(
+                f'"{name}" repeats the time {column[places[0]]} in {self._label(places[0])}, at '
+                f"rows {first} and {second}. Drop one of them, or add the column that tells "
+                "them apart to by=."
+            )
+        if max_gap is not None:
+            steps = np.diff(times)
+            # A step between two int64 times may need all 64 bits.
+            steps = steps.view(np.uint64) if steps.dtype == np.int64 else steps
+            self.is_start[1:] |= steps > self._times.gap(max_gap)
+
+    def _places(self, sorted_rows: np.ndarray) -> np.ndarray:
+        return sorted_rows if self.order is None else self.order[sorted_rows]
+
+    def _label(self, place: int) -> str:
+        keys = ", ".join(f"{name}={self._columns[name][place].as_py()!r:.100}" for name in self._by)
+        return f"the series {keys}" if keys else "the series"
+
+    def label(self, sorted_row: int) -> str:
+        """Such as "the series station='EWR'"."""
+        return self._label(self._places(np.array([sorted_row]))[0])
+
+    def source_row(self, sorted_row: int) -> int:
+        return int(self._rows.numbers[self._places(np.array([sorted_row]))[0]])
+
+    def _numbers_in_key(self, sorted_rows: np.ndarray) -> np.ndarray:
+        keys = np.searchsorted(self.key_starts, sorted_rows, side="right") - 1
+        return sorted_rows - self.key_starts[keys]
+
+    def is_before(self, bound: Any) -> np.ndarray:
+        """For each sorted row, whether it lies before this end of a `label_range`."""
+        if self._time is not None:
+            return self.sorted(self._times.values < self._times.bound(bound))
+        if isinstance(bound, bool) or not isinstance(bound, int | np.integer):
+            raise TypeError(f"Without time=, label_range holds row numbers, got {bound!r}.")
+        if bound < 0:
+            raise ValueError(f"label_range counts rows from 0, got {bound}.")
+        return self._numbers_in_key(np.arange(len(self.is_start))) < bound
+
+    def keys(self, sorted_rows: np.ndarray) -> pa.Table:
+        places = self._places(sorted_rows)
+        table = pa.table({name: column.take(places) for name, column in self._columns.items()})
+        if self._time is not None:
+            return table
+        numbers = pa.array(self._numbers_in_key(sorted_rows))
+        return table.append_column("row", numbers) if self._by else pa.table({"row": numbers})

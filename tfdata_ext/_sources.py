@@ -1,0 +1,136 @@
+"""Files or a table in memory as one table, whose columns are matched by name."""
+
+import dataclasses
+import difflib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tfdata_ext import _folders, _memory, _paths, _types
+from tfdata_ext._parts import Format, Part, open_part, reporting_damage
+
+ColumnPath = tuple[str, ...]
+
+
+@dataclasses.dataclass
+class Variant:
+    """The parts that have one schema, by their index in the source."""
+
+    path: str
+    schema: pa.Schema
+    parts: list[int]
+
+    def __post_init__(self) -> None:
+        with reporting_damage(self.path):
+            self.columns = _types.members_of(list(self.schema))
+
+    def type_at(self, path: ColumnPath) -> _types.Logical | None:
+        return _types.member_type(_types.StructOf(self.columns), path)
+
+    def describe(self, name: str) -> str:
+        return str(self.schema.field(self.schema.get_all_field_indices(name)[0]).type)
+
+
+def _find_path(members: dict[str, _types.Logical], name: str) -> ColumnPath | None:
+    """Splits "a.b" where names allow. A whole name wins."""
+    if name in members:
+        return (name,)
+    for dot in (i for i in reversed(range(len(name))) if name[i] == "."):
+        inner = _types.innermost(members.get(name[:dot], _types.NULL))
+        if isinstance(inner, _types.StructOf) and (
+            rest := _find_path(inner.members, name[dot + 1 :])
+        ):
+            return (name[:dot], *rest)
+    return None
+
+
+def _dotted_names(members: dict[str, _types.Logical]) -> Iterator[str]:
+    for name, member in members.items():
+        yield name
+        if isinstance(inner := _types.innermost(member), _types.StructOf):
+            yield from (f"{name}.{rest}" for rest in _dotted_names(inner.members))
+
+
+class TableSource:
+    def __init__(self, parts: list[Part]) -> None:
+        self.all_parts = parts
+        self.parts = [part for part in parts if part.rows] or parts[:1]
+        self.rows = sum(part.rows for part in self.parts)
+        self.table = parts[0].table  # None for files.
+        self.is_addressable = all(part.is_addressable for part in self.parts)
+        variants: dict[bytes, Variant] = {}
+        for index, part in enumerate(self.parts):
+            schema = part.schema
+            key = schema.remove_metadata().serialize().to_pybytes() if len(parts) > 1 else b""
+            if key not in variants:
+                variants[key] = Variant(part.path, schema, [])
+            variants[key].parts.append(index)
+        self.variants = list(variants.values())
+        self.names = list(dict.fromkeys(name for v in self.variants for name in v.columns))
+        hidden = set().union(*(part.hidden for part in self.parts))
+        self.default_names = [name for name in self.names if name not in hidden]
+
+    @classmethod
+    def open(cls, source: Any) -> "TableSource":
+        """From anything that ArrowDataset takes."""
+        table = _memory.as_table(source)
+        if table is not None:
+            rows = np.array([table.num_rows])
+            return cls([Part("<table>", Format.MEMORY, table.schema, rows, True, table=table)])
+        files = _paths.find_files("source", source, _folders.table_entries)
+        parts = [open_part(file.path) for file in files]
+        _folders.add_partition_columns(files, parts)
+        return cls(parts)
+
+    def find(self, name: str) -> ColumnPath:
+        """The column, or struct member, that a user's name stands for."""
+        if any(name in variant.columns for variant in self.variants):
+            return (name,)
+        for variant in self.variants:
+            if path := _find_path(variant.columns, name):
+                return path
+        known = {n: None for variant in self.variants for n in _dotted_names(variant.columns)}
+        by_case = [other for other in known if other.lower() == name.lower()]
+        nearest = by_case or difflib.get_close_matches(name, known, n=5, cutoff=0)
+        raise ValueError(
+            f'{self.parts[0].path} has no column "{name}". The nearest names are {nearest}.'
+        )
+
+    def type_at(self, path: ColumnPath) -> _types.Logical:
+        """The type that holds this column's values from every file."""
+        label = ".".join(path)
+        seen: list[tuple[Variant, _types.Logical]] = []
+        unified: _types.Logical = _types.NULL
+        for variant in self.variants:
+            own = variant.type_at(path)
+            if own is None:
+                other = next(v for v in self.variants if v.type_at(path))
+                raise ValueError(
+                    f'Column "{label}" is in {other.path} but not in {variant.path}. Select '
+                    "only columns that all files have, or read the files apart."
+                )
+            wider = _types.unify(unified, own)
+            if wider is None:
+                other = next((v for v, t in seen if not _types.unify(t, own)), seen[0][0])
+                raise ValueError(
+                    f'Column "{label}" is {other.describe(path[0])} in {other.path} but '
+                    f"{variant.describe(path[0])} in {variant.path}. Store it as one type, or "
+                    "leave it out of the selected columns."
+                )
+            unified = wider
+            seen.append((variant, own))
+        return unified
+
+    def read(self, names: list[str]) -> Iterator[pa.RecordBatch]:
+        """Whole columns through pyarrow, in each file's own types."""
+        for name in names:
+            check_readable(name, self.type_at((name,)))
+        for part in self.parts:
+            yield from part.read(names)
+
+
+def check_readable(label: str, logical: _types.Logical) -> None:
+    if isinstance(inner := _types.innermost(logical), _types.Unreadable):
+        raise ValueError(f'Column "{label}" {inner.reason}. Select the columns that you need.')

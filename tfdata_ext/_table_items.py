@@ -1,0 +1,141 @@
+"""The rows of a table source, as the arguments of Ext>ArrowDataset."""
+
+import os
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+
+from tfdata_ext import _arguments, _block_sizes, _bridge, _tf, _types
+from tfdata_ext._arguments import Reading
+from tfdata_ext._indexed import IndexedDataset, shard_bounds
+from tfdata_ext._leaves import Leaf, plan_attrs
+from tfdata_ext._native import ops
+from tfdata_ext._parts import Derived
+from tfdata_ext._plan import flat_outputs
+from tfdata_ext._rows import Rows
+from tfdata_ext._sources import TableSource
+from tfdata_ext._state import SourceState, eagerly
+
+DEFAULT_BUFFER_BYTES = 256 << 20
+# As Adjustment::Kind in the kernels.
+_SCALE, _NULL, _SEQUENCE, _TEXT = range(4)
+
+
+def _derived_adjustment(column: Derived) -> tuple[int, int, int, bytes]:
+    if isinstance(column.value, int):
+        return _SEQUENCE, column.value, column.step, b""
+    return (_NULL, 0, 0, b"") if column.value is None else (_TEXT, 0, 0, column.value)
+
+
+def _tick_nanoseconds(logical: _types.Logical | None) -> int | None:
+    scalar = logical and _types.innermost(logical)
+    if isinstance(scalar, _types.Scalar) and pa.types.is_temporal(scalar.arrow):
+        return _types.tick_nanoseconds(scalar.arrow)
+    return None
+
+
+def _adjustments(source: TableSource, leaves: list[Leaf]) -> list[tuple[Any, ...]]:
+    """Rows of (file, leaf, kind, first, scale, text)."""
+    derived_names = {name for part in source.parts for name in part.derived}
+    rows: list[tuple[Any, ...]] = []
+    for index, leaf in enumerate(leaves):
+        if leaf.path[0] in derived_names:
+            for file, part in enumerate(source.parts):
+                if column := part.derived.get(leaf.path[0]):
+                    rows.append((file, index, *_derived_adjustment(column)))
+        if len(source.variants) > 1 and (finest := _tick_nanoseconds(source.type_at(leaf.path))):
+            for variant in source.variants:
+                scale = (_tick_nanoseconds(variant.type_at(leaf.path)) or finest) // finest
+                rows += [
+                    (file, index, _SCALE, 0, scale, b"") for file in variant.parts if scale > 1
+                ]
+    return rows
+
+
+def _share_table(table: pa.Table, leaves: list[Leaf]) -> tuple[int, np.ndarray]:
+    """The ticket for the selected columns, and the rows of each of their batches."""
+    names = {leaf.path[0] for leaf in leaves}
+    selected = table.select([i for i, name in enumerate(table.column_names) if name in names])
+    batches = [batch for batch in selected.to_batches() if batch.num_rows]
+    rows = [batch.num_rows for batch in batches] if selected.num_columns else [table.num_rows]
+    return _bridge.deposit_table(selected.schema, batches), np.array(rows, np.int64)
+
+
+class TableItems:
+    """One shard of the selected rows, converted as `structure` plans."""
+
+    def __init__(
+        self,
+        source: TableSource,
+        structure: Any,
+        rows: Rows,
+        reading: Reading,
+        buffer_bytes: int = DEFAULT_BUFFER_BYTES,
+        loads_whole_table: bool = False,
+    ) -> None:
+        self.total = len(rows)
+        self._structure = structure
+        self._outputs = flat_outputs(structure)
+        leaves = [leaf for output in self._outputs for leaf in output.leaves]
+
+        ticket, block_rows = 0, [part.block_rows for part in source.parts]
+        if source.table is not None:
+            ticket, block_rows[0] = _share_table(source.table, leaves)
+        self.state = SourceState(reading, ticket)
+
+        block_bytes = [np.zeros_like(counts) for counts in block_rows]
+        if not source.is_addressable:
+            paths = list(dict.fromkeys(leaf.path for leaf in leaves))
+            block_bytes = _block_sizes.decoded_bytes(source, paths, sample=reading.shuffle)
+        blocks = np.concatenate(
+            [
+                np.column_stack([np.full_like(counts, file), np.arange(len(counts)), counts, sizes])
+                for file, (counts, sizes) in enumerate(zip(block_rows, block_bytes, strict=True))
+            ]
+        )
+        adjustments = _adjustments(source, leaves)
+        numbers = rows.slice(*shard_bounds(self.total, reading)).numbers
+        is_range = isinstance(numbers, range)
+        self._arguments = {
+            "paths": [os.fsencode(part.path) for part in source.parts],
+            "files": np.array([(part.format, part.digest) for part in source.parts], np.int64),
+            "blocks": blocks[blocks[:, 2] > 0],
+            "adjustments": np.array([row[:5] for row in adjustments], np.int64).reshape(-1, 5),
+            "adjustment_texts": [row[5] for row in adjustments],
+            "first_row": numbers[0] if is_range and len(numbers) else 0,
+            "row_count": len(numbers),
+            "row_map": np.ascontiguousarray([] if is_range else numbers, np.int64),
+            "addressable": source.is_addressable,
+            "pool_bytes": buffer_bytes,
+            "loads_whole_table": loads_whole_table,
+        }
+        has_pools = reading.shuffle and not source.is_addressable
+        self._signature = _arguments.signature(
+            [part.digest for part in source.parts],
+            adjustments,
+            [self._arguments[name] for name in ("first_row", "row_count", "row_map")],
+            [buffer_bytes, blocks.tolist()] if has_pools else None,
+        )
+        with eagerly():  # One copy, which a trace captures instead of holding it as a constant.
+            self._arguments["row_map"] = tf.constant(self._arguments["row_map"])
+
+    def element_spec(self, batch_shape: list[int | None]) -> Any:
+        specs = [output.spec(batch_shape) for output in self._outputs]
+        return _tf.nest.pack_sequence_as(self._structure, specs)
+
+    def signature_parts(self, is_batched: bool) -> list[Any]:
+        return [self._signature, plan_attrs(self._outputs, is_batched)]
+
+    def make_variant(self, is_batched: bool, **arguments: Any) -> tf.Tensor:
+        attrs = plan_attrs(self._outputs, is_batched)
+        return ops.ext_arrow_dataset(**self._arguments, **attrs, **arguments)
+
+
+def load(source: TableSource, structure: Any, rows: Rows) -> Any:
+    """These rows, at least one, as a single eager batch."""
+    reading = Reading(batch_size=len(rows))
+    with eagerly():
+        items = TableItems(source, structure, rows, reading, loads_whole_table=True)
+        return IndexedDataset(items, reading, name=None).get_single_element()

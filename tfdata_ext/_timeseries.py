@@ -1,0 +1,262 @@
+"""TimeseriesDataset."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+
+from tfdata_ext import _arguments, _tf
+from tfdata_ext._indexed import IndexedDataset, shard_bounds
+from tfdata_ext._leaves import Output, plan_attrs
+from tfdata_ext._native import ops
+from tfdata_ext._plan import Planner, flat_outputs
+from tfdata_ext._rows import Rows
+from tfdata_ext._selectors import Future, Static
+from tfdata_ext._series import Series
+from tfdata_ext._series_values import load_series
+from tfdata_ext._series_windows import Geometry, Windows, find_windows, no_window_error
+from tfdata_ext._sources import TableSource
+from tfdata_ext._state import SourceState, eagerly
+
+
+@dataclasses.dataclass(frozen=True)
+class _Steps:
+    """Steps of `stride` rows from a window's start. Without a count: one, and no time axis."""
+
+    first: int
+    count: int | None
+
+    @property
+    def last(self) -> int:
+        return self.first + (self.count or 1) - 1
+
+
+@dataclasses.dataclass(frozen=True)
+class _Cut:
+    """One tensor of an element."""
+
+    output: Output
+    steps: _Steps
+
+    def spec(self, batch_shape: list[int | None]) -> tf.TensorSpec:
+        row = self.output.spec([])
+        if not isinstance(row, tf.TensorSpec) or not row.shape.is_fully_defined():
+            name = self.output.leaves[0].label
+            raise ValueError(
+                f'A time series needs dense columns, and "{name}" holds lists of any length. '
+                f'Pass Column("{name}", shape=[...]).'
+            )
+        time_axis = [] if self.steps.count is None else [self.steps.count]
+        return tf.TensorSpec([*batch_shape, *time_axis, *row.shape], row.dtype)
+
+
+def _cut(structure: Any, steps: _Steps) -> Any:
+    return _tf.nest.map_structure(
+        lambda leaf: leaf if isinstance(leaf, _Cut) else _Cut(leaf, steps), structure
+    )
+
+
+class _InputPlanner(Planner):
+    def __init__(self, plain: Planner, window: _Steps, label: _Steps) -> None:
+        super().__init__(plain.source, plain.fill_nulls)
+        self._plain = plain
+        self._steps = {Static: _Steps(window.last, None), Future: label}
+
+    def _plan_timed(self, selector: Static | Future) -> Any:
+        return _cut(self._plain.plan(selector.selector), self._steps[type(selector)])
+
+
+@dataclasses.dataclass
+class _WindowItems:
+    """One shard of the windows."""
+
+    total: int
+    state: SourceState
+    structure: Any
+    columns: dict[Output, tf.Tensor]
+    windows: Windows
+    stride: int
+    series: Series
+    key_row: int
+
+    def element_spec(self, batch_shape: list[int | None]) -> Any:
+        return _tf.nest.map_structure(lambda cut: cut.spec(batch_shape), self.structure)
+
+    def _arguments(self) -> dict[str, Any]:
+        cuts = flat_outputs(self.structure)
+        indices = {output: index for index, output in enumerate(self.columns)}
+        return {
+            "first_rows": self.windows.first_rows,
+            "window_counts": self.windows.counts,
+            "shift": self.windows.shift,
+            "stride": self.stride,
+            "output_columns": [indices[cut.output] for cut in cuts],
+            "output_offsets": [cut.steps.first * self.stride for cut in cuts],
+            "output_counts": [cut.steps.count or 0 for cut in cuts],
+        }
+
+    def signature_parts(self, is_batched: bool) -> list[Any]:
+        return [self._arguments(), plan_attrs(list(self.columns), is_batched=True)]
+
+    def make_variant(self, is_batched: bool, **arguments: Any) -> tf.Tensor:
+        columns = list(self.columns.values())
+        return ops.ext_timeseries_dataset(columns=columns, **self._arguments(), **arguments)
+
+
+def _array_source(array: Any, inputs: Any, labels: Any, label_offset: Any) -> tuple[Any, Any, Any]:
+    """A source, inputs and labels for one array of steps."""
+    if inputs is not None:
+        raise ValueError(f"An array has no columns, so inputs must be None, got {inputs!r:.200}.")
+    if labels is None:
+        return {"source": array}, "source", None
+    if label_offset is None:
+        raise ValueError(
+            "With an array of labels, pass label_offset: 0 if labels[i] belongs to the window that "
+            "starts at i, as in Keras, or the window's size if it is the value at step i."
+        )
+    return {"source": array, "labels": labels}, "source", "labels"
+
+
+def _key_names(by: Any, time: Any) -> list[str]:
+    names = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(f"by must be a column's name or a list of names, got {by!r:.200}.")
+    if not isinstance(time, str | None):
+        raise TypeError(f"time must be a column's name, got {time!r:.200}.")
+    if len({*names, time}) <= len(names):
+        raise ValueError(f"by={by!r} and time={time!r} name a column twice. Name each once.")
+    return names
+
+
+class TimeseriesDataset(IndexedDataset):
+    """Labelled windows over the series in a table. `len()` is exact.
+
+    The window that starts at row `s` of a series holds the rows `s + j * stride` for `j < size`.
+    Its labels are the rows `s + (label_offset + j) * stride` for `j < label_size`. Only whole
+    windows exist. The selected columns are loaded now, once.
+
+    Args:
+        source: As for `ArrowDataset`, or one NumPy array `[time, ...]`.
+        inputs: Dense columns, structured as `columns` is, with `Static` and `Future` too.
+        labels: Likewise, or a second array. With labels an element is `(inputs, labels)`.
+        size: Steps in a window.
+        shift: Rows between the starts of windows.
+        stride: Rows between steps.
+        label_size: Steps in a label. None is one label with no time axis.
+        label_offset: The first label's step. It defaults to `size`, the step after the window.
+        label_range: `(start, stop)`: only windows whose labels lie in this range of `time`, or
+            else of row numbers within a key. None is an open end.
+        by: The columns whose values tell series apart.
+        time: The column that orders each series.
+        max_gap: A larger step in `time` starts a new series.
+        filter: A `pyarrow.compute.Expression` that rows must meet.
+        ffill: Replaces a null with the last value in its series, before any fill.
+        skip_nulls: Drops a row that is still null after the fills, and starts a new series.
+        fill_nulls: As for `ArrowDataset`.
+        batch_size: Windows in a batch, or None for single windows.
+        drop_remainder: Drops a short last batch, and gives all shards the same number of batches.
+        shuffle: Permutes all windows of all series, anew in each epoch.
+        seed: Fixes those orders. It defaults to that of `tf.random.set_seed`, else is random.
+        shard: `(count, index)`: one of `count` disjoint ranges of the windows.
+        name: A name for the tf.data operation.
+
+    Example:
+        >>> table = pa.table({"temp": [10, 11, 12, 13]})
+        >>> ds = tfe.TimeseriesDataset(table, "temp", "temp", size=2)
+        >>> [(window.numpy().tolist(), int(label)) for window, label in ds]
+        [([10, 11], 12), ([11, 12], 13)]
+    """
+
+    _items: _WindowItems
+
+    def __init__(
+        self,
+        source: Any,
+        inputs: Any = None,
+        labels: Any = None,
+        *,
+        size: int,
+        shift: int = 1,
+        stride: int = 1,
+        label_size: int | None = None,
+        label_offset: int | None = None,
+        label_range: tuple[Any, Any] | None = None,
+        by: str | list[str] | None = None,
+        time: str | None = None,
+        max_gap: Any = None,
+        filter: Any = None,
+        ffill: bool = False,
+        skip_nulls: bool = False,
+        fill_nulls: bool = False,
+        batch_size: int | None = None,
+        drop_remainder: bool = False,
+        shuffle: bool = False,
+        seed: int | None = None,
+        shard: tuple[int, int] | None = None,
+        name: str | None = None,
+    ) -> None:
+        reading = _arguments.Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
+        window = _Steps(0, _arguments.integer("size", size))
+        shift, stride = _arguments.integer("shift", shift), _arguments.integer("stride", stride)
+        label = _Steps(
+            _arguments.integer("label_offset", size if label_offset is None else label_offset, 0),
+            _arguments.optional_integer("label_size", label_size),
+        )
+        ffill, skip_nulls = (
+            _arguments.flag("ffill", ffill),
+            _arguments.flag("skip_nulls", skip_nulls),
+        )
+        by = _key_names(by, time)
+        if isinstance(source, np.ndarray):
+            source, inputs, labels = _array_source(source, inputs, labels, label_offset)
+
+        table = TableSource.open(source)
+        planner = Planner(table, fill_nulls)
+        structure = _cut(_InputPlanner(planner, window, label).plan(inputs), window)
+        if labels is not None:
+            structure = (structure, _cut(planner.plan(labels), label))
+        cuts = flat_outputs(structure)
+        for cut in cuts:
+            cut.spec([])  # Refuses lists before anything is loaded.
+        reach = max(window.last, *(cut.steps.last for cut in cuts)) * stride
+        if labels is None:
+            geometry = Geometry(shift, reach, 0, reach, key_row=window.last * stride)
+        else:
+            first_label = label.first * stride
+            geometry = Geometry(shift, reach, first_label, label.last * stride, key_row=first_label)
+
+        rows = Rows(range(table.rows)).filter(table, filter)
+        if not rows:
+            raise no_window_error(reach + 1, 0)
+        series = Series(table, rows, by, time, max_gap)
+        outputs = list(dict.fromkeys(cut.output for cut in cuts))
+        with eagerly():
+            tensors, is_skipped = load_series(table, outputs, rows, series, ffill, skip_nulls)
+        windows = find_windows(series, is_skipped, geometry, label_range)
+        items = _WindowItems(
+            total=windows.total,
+            state=SourceState(reading),
+            structure=structure,
+            columns=dict(zip(outputs, tensors, strict=True)),
+            windows=windows.slice(*shard_bounds(windows.total, reading)),
+            stride=stride,
+            series=series,
+            key_row=geometry.key_row,
+        )
+        super().__init__(items, reading, name)
+
+    def keys(self) -> pa.Table:
+        """A row for each window of this shard, unshuffled, to join predictions back to the data.
+
+        It has the `by` columns and the `time` (else `"row"`) of the window's first label or,
+        without labels, of its last input.
+
+        Example:
+            >>> table = pa.table({"hour": [7, 8, 9, 10], "temp": [10, 11, 12, 13]})
+            >>> tfe.TimeseriesDataset(table, "temp", "temp", size=2, time="hour").keys().to_pydict()
+            {'hour': [9, 10]}
+        """
+        items = self._items
+        return items.series.keys(items.windows.start_rows() + items.key_row)
