@@ -1,0 +1,68 @@
+# Each target installs what it needs into $(VENV). `make` lists the targets.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+
+# The folder of public Arrow and Parquet files. The tests that read them skip without it.
+TFDATA_EXT_TEST_DATA ?= $(wildcard ../shared/data)
+ifneq ($(TFDATA_EXT_TEST_DATA),)
+override TFDATA_EXT_TEST_DATA := $(abspath $(TFDATA_EXT_TEST_DATA))
+export TFDATA_EXT_TEST_DATA
+endif
+
+CXX_FILES := $(wildcard kernels/*/*.cc kernels/*/*.h)
+NATIVE := $(MAKE) --no-print-directory -j$(shell nproc) -f tools/native.mk
+installed = $(1:%=$(VENV)/.installed-%)
+
+.PHONY: help build test lint format demo bench bazel-test sanitize fuzz clean
+# Two pips must not write to one environment. The compilers still run in parallel.
+.NOTPARALLEL:
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+build: $(call installed,build) ## Compile the kernels into tfdata_ext/
+	$(BIN)/python setup.py --quiet build_ext --inplace
+
+test: build $(call installed,test demo-data) ## Run the Python tests (ARGS go to pytest)
+	$(BIN)/python -m pytest --numprocesses=2 $(ARGS)
+
+lint: $(call installed,lint) ## Check format, style and types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES) && echo "clang-format: no changes"
+
+format: $(call installed,lint) ## Format the Python and the C++
+	$(BIN)/ruff check --select I --fix .
+	$(BIN)/ruff format .
+	@$(BIN)/clang-format -i $(CXX_FILES)
+
+demo: build $(call installed,demo demo-data) ## Train a weather forecaster on real data
+	$(BIN)/python -m examples.weather_forecast
+
+bench: build $(call installed,test) ## Time each workload beside its peers (ARGS go to it)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+bazel-test: $(call installed,test demo-data) ## Build with Bazel, and run the C++ and Python tests
+	TFDATA_EXT_PYTHON=$(BIN)/python tools/bazel/run test //... $(ARGS)
+
+sanitize: $(call installed,build) ## Run the C++ tests under AddressSanitizer and UBSan
+	@$(NATIVE) sanitize PYARROW="$$($(BIN)/python -c 'import pyarrow; print(*pyarrow.__path__)')"
+
+fuzz: ## Run each fuzzer for FUZZ_SECONDS (needs clang with libFuzzer)
+	@$(NATIVE) fuzz
+
+clean: ## Remove what the builds made, but keep the environment
+	rm -rf build dist bazel-* *.egg-info tfdata_ext/libtfdata_ext.so tfdata_ext/built_for.json
+
+# pip is the last thing that venv makes, so a half-made environment is made again.
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(call installed,test): requirements/build.txt
+$(call installed,demo-data): PIP_FLAGS := --no-deps
+$(VENV)/.installed-%: requirements/%.txt | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) --requirement requirements/$*.txt
+	@touch $@

@@ -1,0 +1,21 @@
+"""Prints, as JSON, what python_environment.bzl needs to know about this interpreter."""
+
+import json
+import sys
+from pathlib import Path
+
+import pyarrow
+import tensorflow
+
+LIBRARIES = {tensorflow: ("tensorflow_framework", "tensorflow_cc"), pyarrow: ("arrow", "parquet")}
+
+links = {}
+for package, names in LIBRARIES.items():
+    folder = Path(package.__file__).parent
+    libraries = [min(folder.glob(f"lib{name}.so.*")) for name in names]
+    for path in (folder / "include", *libraries):
+        links[f"{package.__name__}/{path.name}"] = str(path)
+
+# TensorFlow writes a release candidate as 2.22.0-rc0, and its distribution as 2.22.0rc0.
+versions = {package.__name__: package.__version__.replace("-", "") for package in LIBRARIES}
+json.dump({"python": sys.executable, "links": links, "versions": versions}, sys.stdout)
