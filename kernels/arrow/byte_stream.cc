@@ -1,0 +1,278 @@
+#include "kernels/arrow/byte_stream.h"
+
+#include <fcntl.h>
+#include <iconv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <span>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "arrow/util/compression.h"
+#include "kernels/arrow/result.h"
+#include "kernels/core/error.h"
+
+namespace tfdata_ext {
+namespace {
+
+constexpr size_t kBlockBytes = 1 << 16;
+constexpr char kUtf8[] = "UTF-8";
+
+class File : public ByteSource {
+ public:
+  // O_NONBLOCK keeps a pipe from blocking, and means nothing for a real file.
+  explicit File(const std::string& path)
+      : path_(path),
+        fd_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    if (fd_ < 0) throw SystemError();
+    fstat(fd_, &opened_);
+  }
+  ~File() override { close(fd_); }
+
+  size_t Read(char* out, size_t capacity) override {
+    const ssize_t size = TEMP_FAILURE_RETRY(pread(fd_, out, capacity, offset_));
+    if (size < 0) throw SystemError();
+    // A file that is cut or rewritten under us would seem to end well.
+    if (size == 0 && HasChanged()) throw ChangedFileError(path_);
+    offset_ += size;
+    return size;
+  }
+
+  bool Skip(int64_t count) override {
+    offset_ += count;
+    return offset_ <= opened_.st_size;
+  }
+
+  void Rewind() { offset_ = 0; }
+
+ private:
+  bool HasChanged() const {
+    struct stat now;
+    return fstat(fd_, &now) != 0 || now.st_size != opened_.st_size ||
+           now.st_mtim.tv_sec != opened_.st_mtim.tv_sec ||
+           now.st_mtim.tv_nsec != opened_.st_mtim.tv_nsec;
+  }
+
+  Error SystemError() const {
+    const int number = errno;
+    return Error(
+        number == ENOENT ? Error::kNotFound : Error::kFailedPrecondition, path_,
+        ": ", std::generic_category().message(number),
+        ". Check that the file can be read.");
+  }
+
+  const std::string path_;
+  const int fd_;
+  struct stat opened_ = {};
+  int64_t offset_ = 0;
+};
+
+// Makes its bytes a block at a time, whatever the size of the reads.
+class BlockSource : public ByteSource {
+ public:
+  size_t Read(char* out, size_t capacity) final {
+    if (unread_.empty()) unread_ = NextBlock();
+    const size_t size = std::min(capacity, unread_.size());
+    std::copy_n(unread_.data(), size, out);
+    unread_ = unread_.subspan(size);
+    return size;
+  }
+
+ protected:
+  // Empty at the end.
+  virtual std::span<char> NextBlock() = 0;
+
+  std::vector<char> input_ = std::vector<char>(kBlockBytes);
+  std::vector<char> output_ = std::vector<char>(kBlockBytes);
+  std::span<char> pending_;  // The unused part of `input_`.
+
+ private:
+  std::span<char> unread_;
+};
+
+arrow::Compression::type CodecNamed(const std::string& name) {
+  // Arrow's gzip codec tells the two apart by their headers.
+  if (name == "gzip" || name == "zlib") return arrow::Compression::GZIP;
+  if (name == "zstd") return arrow::Compression::ZSTD;
+  Require(name == "bz2", "Unknown compression \"", name, "\".");
+  return arrow::Compression::BZ2;
+}
+
+// Reads every member of a compressed file.
+//
+// A codec that fails does not say how much it wrote first. So at damage this
+// starts again, and approaches the place a byte at a time to save that text.
+class Decompressed : public BlockSource {
+ public:
+  explicit Decompressed(const TextFile& file)
+      : name_(file),
+        file_(file.path),
+        codec_(
+            Unwrap(arrow::util::Codec::Create(CodecNamed(file.compression)))),
+        decompressor_(Unwrap(codec_->MakeDecompressor())) {}
+
+ private:
+  std::span<char> NextBlock() override {
+    while (true) {
+      if (pending_.empty()) {
+        pending_ = {input_.data(), file_.Read(input_.data(), input_.size())};
+      }
+      if (member_is_over_) {
+        if (pending_.empty()) return {};
+        // Tapes and some archivers fill a file up with zeros.
+        if (name_.compression == "gzip" && pending_[0] == 0) {
+          Consume(1);
+          continue;
+        }
+        Check(decompressor_->Reset());
+      }
+      const size_t size = Step();
+      // A second approach makes bytes that were returned already.
+      const size_t repeated = std::min<int64_t>(size, returned_ - produced_);
+      produced_ += size;
+      returned_ += size - repeated;
+      if (size > repeated) return {&output_[repeated], size - repeated};
+    }
+  }
+
+  // Calls the codec once, and returns the size of its output.
+  size_t Step() {
+    const int64_t allowed = consumed_ < damage_ ? damage_ - consumed_
+                            : output_was_full_  ? 0
+                                                : 1;
+    const int64_t offered = std::min<int64_t>(pending_.size(), allowed);
+    const auto result = decompressor_->Decompress(
+        offered, reinterpret_cast<const uint8_t*>(pending_.data()),
+        output_.size(), reinterpret_cast<uint8_t*>(output_.data()));
+    if (!result.ok()) {
+      if (damage_ != kInt64Max) throw Damage(result.status().message());
+      StartAgain();
+      return 0;
+    }
+    member_is_over_ = decompressor_->IsFinished();
+    output_was_full_ = result->bytes_written == output_.size();
+    if (!member_is_over_ && result->bytes_read + result->bytes_written == 0 &&
+        allowed > 0) {
+      throw Damage("it is truncated");
+    }
+    Consume(result->bytes_read);
+    return result->bytes_written;
+  }
+
+  void Consume(size_t size) {
+    pending_ = pending_.subspan(size);
+    consumed_ += size;
+  }
+
+  void StartAgain() {
+    damage_ = std::exchange(consumed_, 0);
+    produced_ = 0;
+    pending_ = {};
+    member_is_over_ = output_was_full_ = false;
+    file_.Rewind();
+    decompressor_ = Unwrap(codec_->MakeDecompressor());
+  }
+
+  Error Damage(const std::string& reason) const {
+    return Error(Error::kDataLoss, name_.path, " cannot be read as ",
+                 name_.compression, " (", reason, "). Fetch the file again",
+                 returned_ > 0 ? "."
+                               : ", or pass the right compression_type= (\"\" "
+                                 "for plain text).");
+  }
+
+  const TextFile name_;
+  File file_;
+  const std::unique_ptr<arrow::util::Codec> codec_;
+  std::shared_ptr<arrow::util::Decompressor> decompressor_;
+  bool member_is_over_ = false;
+  bool output_was_full_ = false;
+  int64_t consumed_ = 0;
+  int64_t produced_ = 0;
+  int64_t returned_ = 0;
+  int64_t damage_ = kInt64Max;  // Where the input of the failed call began.
+};
+
+using Converter = std::unique_ptr<void, int (*)(iconv_t)>;
+
+Converter OpenConverter(const std::string& encoding) {
+  const iconv_t handle = iconv_open(kUtf8, encoding.c_str());
+  Require(handle != reinterpret_cast<iconv_t>(-1),
+          "This system's iconv has no encoding \"", encoding,
+          "\". Install its gconv modules, or convert the files to UTF-8.");
+  return {handle, &iconv_close};
+}
+
+class Converted : public BlockSource {
+ public:
+  // A converter keeps the byte order that it met, so each file has its own.
+  Converted(std::unique_ptr<ByteSource> source, const std::string& encoding)
+      : source_(std::move(source)),
+        converter_(OpenConverter(encoding)),
+        unit_(encoding.starts_with("UTF-16")   ? 2
+              : encoding.starts_with("UTF-32") ? 4
+                                               : 1) {}
+
+ private:
+  std::span<char> NextBlock() override {
+    while (true) {
+      if (const size_t size = Convert()) return {output_.data(), size};
+      if (at_end_) return {};
+      // What is left is the start of a character.
+      const size_t left = pending_.size();
+      if (left > 0) std::memmove(input_.data(), pending_.data(), left);
+      const size_t size = source_->Read(&input_[left], input_.size() - left);
+      pending_ = {input_.data(), left + size};
+      at_end_ = size == 0;
+    }
+  }
+
+  size_t Convert() {
+    char* out = output_.data();
+    size_t room = output_.size();
+    while (!pending_.empty()) {
+      char* in = pending_.data();
+      size_t left = pending_.size();
+      iconv(converter_.get(), &in, &left, &out, &room);
+      pending_ = {in, left};
+      if (left == 0 || room == 0 || errno == E2BIG) break;
+      if (errno == EINVAL && !at_end_) break;
+      // Only one unit is passed over, since the next may end the line.
+      pending_ = pending_.subspan(std::min(unit_, left));
+      *out++ = '\xff';
+      --room;
+    }
+    return output_.size() - room;
+  }
+
+  const std::unique_ptr<ByteSource> source_;
+  const Converter converter_;
+  const size_t unit_;
+  bool at_end_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<ByteSource> OpenText(const TextFile& file) {
+  std::unique_ptr<ByteSource> source;
+  if (file.compression.empty()) {
+    source = std::make_unique<File>(file.path);
+  } else {
+    source = std::make_unique<Decompressed>(file);
+  }
+  if (file.encoding == kUtf8) return source;
+  return std::make_unique<Converted>(std::move(source), file.encoding);
+}
+
+void CheckTextFormat(const TextFile& file) {
+  if (!file.compression.empty()) CodecNamed(file.compression);
+  if (file.encoding != kUtf8) OpenConverter(file.encoding);
+}
+
+}  // namespace tfdata_ext

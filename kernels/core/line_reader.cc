@@ -1,0 +1,165 @@
+#include "kernels/core/line_reader.h"
+
+#include <utility>
+
+#include "kernels/core/error.h"
+#include "kernels/core/random.h"
+#include "kernels/core/tokenizer.h"
+
+namespace tfdata_ext {
+namespace {
+
+constexpr int64_t kBytesPerPoll = 1 << 20;
+
+}  // namespace
+
+void LineReader::Cursor::MoveTo(int64_t next_file) {
+  file = next_file;
+  start = {};
+  splitter.reset();
+}
+
+LineReader::LineReader(const TextPlan& plan, TextHost& host)
+    : plan_(plan), host_(host), cursors_(plan.sides.size()) {}
+
+bool LineReader::Next() {
+  while (in_part_ || StartPart()) {
+    if (bytes_read_ >= next_poll_) {
+      host_.Poll();
+      next_poll_ = bytes_read_ + kBytesPerPoll;
+    }
+    // If this throws, the sides may be out of step, so the part is over.
+    in_part_ = false;
+    if (!AdvanceAll()) continue;
+    in_part_ = true;
+
+    const bool is_ours = next_shard_ == plan_.shard_index;
+    if (++next_shard_ == plan_.shard_count) next_shard_ = 0;
+    if (!is_ours) continue;
+    for (size_t side = 0; side < cursors_.size(); ++side) CheckLine(side);
+    return true;
+  }
+  return false;
+}
+
+bool LineReader::StartPart() {
+  while (share_.begin == share_.end) {
+    if (share_.is_last) return false;
+    share_ = host_.NextShare();
+  }
+  int64_t part = share_.begin++;
+  if (plan_.shuffle_buffer_size > 0 && plan_.parts_are_independent()) {
+    part = Permutation(plan_.parts(), DeriveKey(share_.key, 0))(part);
+  }
+  for (Cursor& cursor : cursors_) cursor.MoveTo(part);
+  return in_part_ = true;
+}
+
+bool LineReader::AdvanceAll() {
+  for (size_t side = 0; side < cursors_.size(); ++side) {
+    try {
+      Advance(side);
+    } catch (const Error& error) {
+      throw Error(error.code(), error.what(), LeftOut(side));
+    }
+  }
+  const bool ended = cursors_[0].result == LineSplitter::kEnd;
+  for (size_t side = 1; side < cursors_.size(); ++side) {
+    if (ended == (cursors_[side].result == LineSplitter::kEnd)) continue;
+    const size_t shorter = ended ? 0 : side, longer = ended ? side : 0;
+    throw Error(Error::kInvalidArgument, File(shorter).path, " ends after ",
+                cursors_[shorter].position().lines, " lines, but ",
+                File(longer).path,
+                " goes on. Parallel text needs as many lines on every side.");
+  }
+  return !ended;
+}
+
+void LineReader::Advance(size_t side) {
+  Cursor& cursor = cursors_[side];
+  while (true) {
+    if (!cursor.splitter) {
+      std::unique_ptr<ByteSource> source = host_.Open(File(side));
+      if (!source->Skip(cursor.start.offset)) {
+        throw ChangedFileError(File(side).path);
+      }
+      cursor.splitter.emplace(std::move(source), cursor.start,
+                              plan_.max_line_bytes);
+    }
+    const int64_t offset = cursor.position().offset;
+    cursor.result = cursor.splitter->Next(&cursor.line);
+    bytes_read_ += cursor.position().offset - offset;
+    if (cursor.result != LineSplitter::kEnd) return;
+    if (plan_.part_per_file ||
+        cursor.file + 1 == plan_.sides[side].files.size()) {
+      cursor.start = cursor.position();
+      cursor.splitter.reset();
+      return;
+    }
+    cursor.MoveTo(cursor.file + 1);
+  }
+}
+
+void LineReader::CheckLine(size_t side) const {
+  const Cursor& cursor = cursors_[side];
+  const bool is_too_long = cursor.result == LineSplitter::kTooLong;
+  if (!is_too_long && IsUtf8(cursor.line)) return;
+  const TextFile& file = File(side);
+  const int64_t number = cursor.position().lines;
+  if (is_too_long) {
+    throw Error(Error::kInvalidArgument, file.path, ": line ", number,
+                " is over the limit of ", plan_.max_line_bytes >> 20,
+                " MiB. Break it into shorter lines.");
+  }
+  throw Error(Error::kInvalidArgument, file.path, ": line ", number,
+              " is not valid ", file.encoding,
+              ". Pass the encoding that the file was saved in, such as "
+              "encoding=\"cp1252\" or encoding=\"utf-16\"",
+              file.compression.empty()
+                  ? ", or compression_type= if it is compressed."
+                  : ".");
+}
+
+const TextFile& LineReader::File(size_t side) const {
+  return plan_.sides[side].files[cursors_[side].file];
+}
+
+std::string LineReader::LeftOut(size_t side) const {
+  const std::string from =
+      " from line " + std::to_string(cursors_[side].position().lines + 1);
+  if (!plan_.part_per_file) {
+    return " To keep the sides in step, all text" + from +
+           " of this file on is left out.";
+  }
+  return (cursors_.size() > 1 ? " The file and its parallel files are left out"
+                              : " The file is left out") +
+         from + " on.";
+}
+
+void LineReader::Save(std::vector<int64_t>& numbers) const {
+  numbers.insert(numbers.end(),
+                 {static_cast<int64_t>(share_.key), share_.begin, share_.end,
+                  share_.is_last, in_part_, next_shard_});
+  for (const Cursor& cursor : cursors_) {
+    const LineSplitter::Position& at = cursor.position();
+    numbers.insert(numbers.end(), {cursor.file, at.offset, at.lines,
+                                   at.after_cr, at.in_long_line});
+  }
+}
+
+void LineReader::Restore(SnapshotNumbers& numbers) {
+  share_.key = numbers.Take(-kInt64Max - 1, kInt64Max);
+  share_.begin = numbers.Take(0, plan_.parts());
+  share_.end = numbers.Take(share_.begin, plan_.parts());
+  share_.is_last = numbers.TakeFlag();
+  in_part_ = numbers.TakeFlag();
+  next_shard_ = numbers.Take(0, plan_.shard_count - 1);
+  for (size_t side = 0; side < cursors_.size(); ++side) {
+    Cursor& cursor = cursors_[side];
+    cursor.MoveTo(numbers.Take(0, plan_.sides[side].files.size() - 1));
+    cursor.start = {numbers.Take(), numbers.Take(), numbers.TakeFlag(),
+                    numbers.TakeFlag()};
+  }
+}
+
+}  // namespace tfdata_ext

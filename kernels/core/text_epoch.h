@@ -1,0 +1,38 @@
+#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_EPOCH_H_
+#define TFDATA_EXT_KERNELS_CORE_TEXT_EPOCH_H_
+
+#include <cstdint>
+
+#include "kernels/core/text_batcher.h"
+
+namespace tfdata_ext {
+
+// A TextBatcher whose place is cheap to save after every batch.
+//
+// The place is an earlier snapshot and a number of steps, which Restore takes
+// again. A snapshot copies the shuffle buffer, so a new one is due only after
+// several times as much text has been read.
+class TextEpoch {
+ public:
+  TextEpoch(const TextPlan& plan, TextHost& host) : batcher_(plan, host) {}
+
+  const TextBatch* Next();
+
+  bool IsSnapshotDue() const;
+  TextSnapshot TakeSnapshot();
+  // Batches and faults since the last snapshot.
+  int64_t steps() const { return steps_; }
+
+  // For a new epoch. An empty snapshot stands for its start.
+  void Restore(const TextSnapshot& snapshot, int64_t steps);
+
+ private:
+  TextBatcher batcher_;
+  int64_t steps_ = 0;
+  int64_t bytes_at_snapshot_ = 0;
+  bool steps_can_repeat_ = true;
+};
+
+}  // namespace tfdata_ext
+
+#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_EPOCH_H_

@@ -1,0 +1,80 @@
+#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_PLAN_H_
+#define TFDATA_EXT_KERNELS_CORE_TEXT_PLAN_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/core/byte_source.h"
+#include "kernels/core/limits.h"
+#include "kernels/core/vocabulary.h"
+
+namespace tfdata_ext {
+
+struct TextFile {
+  std::string path;
+  std::string compression;  // Empty for none.
+  std::string encoding;     // A name that iconv knows.
+};
+
+// One language of parallel text. Other text has a single side.
+struct TextSide {
+  std::vector<TextFile> files;
+  std::optional<Vocabulary> vocabulary;
+};
+
+// What a text dataset reads, and what it makes of it.
+struct TextPlan {
+  std::vector<TextSide> sides;
+  // A part is what can be read without the rest: the i-th file of each side if
+  // these hold the same lines, or else everything.
+  bool part_per_file = true;
+  int64_t shard_count = 1;
+  int64_t shard_index = 0;
+  int64_t max_line_bytes = kMaxLineBytes;
+
+  std::string delimiter;  // Empty for runs of white space.
+  int64_t max_length = kInt64Max;
+  bool truncate = false;
+  bool skip_blank = false;
+  bool add_bos = false;
+  bool add_eos = false;
+
+  int64_t shuffle_buffer_size = 0;  // 0 keeps the order of the files.
+  std::vector<int64_t> bucket_boundaries;
+  std::vector<int64_t> batch_sizes = {1};  // One for each bucket.
+  bool drop_remainder = false;
+
+  // Throws if the members contradict each other.
+  void Check() const;
+
+  int64_t parts() const { return part_per_file ? sides[0].files.size() : 1; }
+  // A shard is every k-th line of all the files, so it must read them in turn.
+  bool parts_are_independent() const { return shard_count == 1; }
+};
+
+// Some of an epoch's parts: those from `begin` up to `end` in its order.
+struct TextShare {
+  uint64_t key = 0;  // Fixes the epoch's order.
+  int64_t begin = 0;
+  int64_t end = 0;
+  bool is_last = false;
+};
+
+// What reading needs of the world outside.
+class TextHost {
+ public:
+  virtual ~TextHost() = default;
+
+  // The file's text as UTF-8, in which bytes that did not convert are invalid.
+  virtual std::unique_ptr<ByteSource> Open(const TextFile& file) = 0;
+  virtual TextShare NextShare() = 0;
+  // Called often. What it throws interrupts a read, which can be tried again.
+  virtual void Poll() = 0;
+};
+
+}  // namespace tfdata_ext
+
+#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_PLAN_H_

@@ -1,0 +1,136 @@
+#include "kernels/core/vocabulary.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <functional>
+#include <limits>
+
+#include "kernels/core/error.h"
+
+namespace tfdata_ext {
+namespace {
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
+
+constexpr size_t kMaxInlineBytes = 11;
+constexpr uint32_t kLongTail = 0xff000000;
+
+// For each size of token, the bits of a key that are its bytes.
+constexpr auto kMasks = [] {
+  std::array<std::array<uint64_t, 2>, kMaxInlineBytes + 1> masks = {};
+  for (size_t size = 0; size <= kMaxInlineBytes; ++size) {
+    for (size_t i = 0; i < size; ++i) {
+      masks[size][i / 8] |= uint64_t{0xff} << i % 8 * 8;
+    }
+  }
+  return masks;
+}();
+
+template <typename T>
+T Load(const char* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof(value));
+  return value;
+}
+
+uint64_t Hash(uint64_t head, uint64_t tail) {
+  const unsigned __int128 product =
+      static_cast<unsigned __int128>(head ^ 0x9e3779b97f4a7c15) *
+      (tail ^ 0xbf58476d1ce4e5b9);
+  return product ^ product >> 64;
+}
+
+}  // namespace
+
+Vocabulary::Vocabulary() : slots_(16) {}
+
+inline Vocabulary::Slot Vocabulary::PaddedKey(std::string_view token) {
+  const size_t size = token.size();
+  if (size > kMaxInlineBytes) {
+    return {std::hash<std::string_view>()(token), kLongTail};
+  }
+  const uint64_t tail = Load<uint32_t>(token.data() + 8) & kMasks[size][1];
+  return {Load<uint64_t>(token.data()) & kMasks[size][0],
+          static_cast<uint32_t>(tail | (size + 1) << 24)};
+}
+
+inline Vocabulary::Slot Vocabulary::Key(std::string_view token) {
+  if (token.size() > kMaxInlineBytes) return PaddedKey(token);
+  char padded[kMaxInlineBytes + 1] = {};
+  token.copy(padded, token.size());
+  return PaddedKey({padded, token.size()});
+}
+
+inline size_t Vocabulary::Probe(Slot key, std::string_view text) const {
+  for (size_t index = Hash(key.head, key.tail);; ++index) {
+    index &= slots_.size() - 1;
+    const Slot& slot = slots_[index];
+    if (slot.head == key.head && slot.tail == key.tail &&
+        (key.tail != kLongTail || token(slot.id) == text)) {
+      return index;
+    }
+    if (slot.tail == 0) return index;
+  }
+}
+
+uint32_t Vocabulary::Add(std::string_view token) {
+  Slot key = Key(token);
+  Slot& slot = slots_[Probe(key, token)];
+  if (slot.tail != 0) return slot.id;
+  Require(size() < std::numeric_limits<int32_t>::max(),
+          "There are over 2**31 distinct tokens. Count a sample of the text.");
+  key.id = size();
+  text_ += token;
+  offsets_.push_back(text_.size());
+  slot = key;
+  if (size() * 3 > slots_.size()) Grow();
+  return key.id;
+}
+
+uint32_t Vocabulary::Find(std::string_view token) const {
+  return slots_[Probe(Key(token), token)].id;
+}
+
+void Vocabulary::FindAll(const char* text, const uint32_t* edges, size_t count,
+                         uint32_t* ids) const {
+  for (size_t i = 0; i < count; ++i, edges += 2) {
+    const std::string_view token(text + edges[0], edges[1] - edges[0]);
+    ids[i] = slots_[Probe(PaddedKey(token), token)].id;
+  }
+}
+
+void Vocabulary::Grow() {
+  slots_ = std::vector<Slot>(slots_.size() * 2);
+  // In order of id, so that the most frequent tokens get their first choice.
+  for (uint32_t id = 0; id < size(); ++id) {
+    Slot key = Key(token(id));
+    key.id = id;
+    slots_[Probe(key, token(id))] = key;
+  }
+}
+
+void TokenCounter::Count(std::string_view token) {
+  const uint32_t id = tokens_.Add(token);
+  if (id == counts_.size()) counts_.push_back(0);
+  ++counts_[id];
+}
+
+std::vector<std::pair<std::string_view, int64_t>> TokenCounter::Ranked(
+    int64_t min_count, int64_t max_size) const {
+  std::vector<std::pair<std::string_view, int64_t>> ranked;
+  for (uint32_t id = 0; id < counts_.size(); ++id) {
+    if (counts_[id] < min_count) continue;
+    ranked.emplace_back(tokens_.token(id), counts_[id]);
+  }
+  const auto precedes = [](const auto& a, const auto& b) {
+    return a.second != b.second ? a.second > b.second : a.first < b.first;
+  };
+  const auto stop = ranked.begin() + std::min<int64_t>(max_size, ranked.size());
+  std::nth_element(ranked.begin(), stop, ranked.end(), precedes);
+  ranked.erase(stop, ranked.end());
+  std::sort(ranked.begin(), ranked.end(), precedes);
+  return ranked;
+}
+
+}  // namespace tfdata_ext
