@@ -84,7 +84,7 @@ uint32_t Vocabulary::Add(std::string_view token) {
   text_ += token;
   offsets_.push_back(text_.size());
   slot = key;
-  if (size() * 3 > slots_.size()) Grow();
+  if (size() * 2 > slots_.size()) Grow();
   return key.id;
 }
 
@@ -94,9 +94,28 @@ uint32_t Vocabulary::Find(std::string_view token) const {
 
 void Vocabulary::FindAll(const char* text, const uint32_t* edges, size_t count,
                          uint32_t* ids) const {
-  for (size_t i = 0; i < count; ++i, edges += 2) {
-    const std::string_view token(text + edges[0], edges[1] - edges[0]);
-    ids[i] = slots_[Probe(PaddedKey(token), token)].id;
+  const auto token_at = [&](size_t i) {
+    return std::string_view(text + edges[2 * i],
+                            edges[2 * i + 1] - edges[2 * i]);
+  };
+  // Rare words miss the cache. Asking for a group's slots first lets those
+  // waits overlap.
+  constexpr size_t kGroup = 64;
+  uint64_t heads[kGroup];
+  uint32_t tails[kGroup];
+  for (size_t first = 0; first < count; first += kGroup) {
+    const size_t size = std::min(kGroup, count - first);
+    for (size_t i = 0; i < size; ++i) {
+      const Slot key = PaddedKey(token_at(first + i));
+      heads[i] = key.head;
+      tails[i] = key.tail;
+      __builtin_prefetch(
+          &slots_[Hash(key.head, key.tail) & (slots_.size() - 1)]);
+    }
+    for (size_t i = 0; i < size; ++i) {
+      ids[first + i] =
+          slots_[Probe({heads[i], tails[i]}, token_at(first + i))].id;
+    }
   }
 }
 
