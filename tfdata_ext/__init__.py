@@ -5,8 +5,10 @@ from tfdata_ext._formatter import TFFormatter
 from tfdata_ext._huggingface import from_huggingface
 from tfdata_ext._selectors import Column, Future, IsNull, Stack, Static
 from tfdata_ext._sliding_window import SlidingWindowDataset, sliding_window
+from tfdata_ext._text import TokenizedTextDataset
 from tfdata_ext._timeseries import TimeseriesDataset
 from tfdata_ext._version import __version__
+from tfdata_ext._vocab import Vocab
 from tfdata_ext._window import WindowDataset, window
 
 __all__ = [
@@ -19,6 +21,8 @@ __all__ = [
     "Static",
     "TFFormatter",
     "TimeseriesDataset",
+    "TokenizedTextDataset",
+    "Vocab",
     "WindowDataset",
     "__version__",
     "from_huggingface",

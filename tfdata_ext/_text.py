@@ -1,0 +1,205 @@
+"""Lines of text files as tokens or ids."""
+
+import dataclasses
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_ext import _arguments
+from tfdata_ext._arguments import INT64_MAX, Reading
+from tfdata_ext._paths import is_path
+from tfdata_ext._text_buckets import bucket_by, checked_batching
+from tfdata_ext._text_files import check_parallel, find_text_files, iconv_name
+from tfdata_ext._text_kernel import Batching, Side, TextKernelDataset, TextPlan
+from tfdata_ext._vocab import RESERVED, Vocab
+
+
+class TokenizedTextDataset(tf.data.Dataset):
+    r"""The lines of text files, each split as by `str.split`, as tokens or as ids.
+
+    Args:
+        file_paths: A path, a glob, a folder or a list of those. A dict of these is parallel
+            text, whose elements are dicts. Its lines are counted when the dataset is made.
+        compression_type: `"gzip"`, `"zlib"`, `"zstd"`, `"bz2"`, or `""` for plain text. `None`
+            goes by each file's extension.
+        encoding: The files' encoding, by a name that Python knows. `None` is UTF-8.
+        delimiter: What separates tokens. `None` is any run of white space.
+        max_length: Lines of more tokens are dropped. BOS and EOS do not count.
+        truncate: Cuts lines to `max_length` instead of dropping them.
+        skip_blank: Drops blank lines.
+        vocab: A `Vocab` or the path of one, which turns tokens into `int64` ids. For parallel
+            text it may be a dict with the keys of `file_paths`.
+        add_bos: Starts each line with `<BOS>`, id 1.
+        add_eos: Ends each line with `<EOS>`, id 2.
+        pad: Makes a batch dense, filled up with 0 or `b""`, instead of ragged.
+        pad_to_multiple: Rounds the padded length up to a multiple of this.
+        bucket_boundaries: Increasing lengths, each the lowest of a bucket. A batch holds lines
+            of one bucket.
+        bucket_batch_sizes: A batch size for each bucket: one more than the boundaries.
+        bucket_length_fn: A TensorFlow function from an unbatched element to its length. The
+            default is its number of tokens, with BOS and EOS, on the longest side.
+        batch_size: Lines in a batch. `None` gives single lines.
+        drop_remainder: Drops the short last batch of each bucket.
+        shuffle: Shuffles files and lines anew in each epoch.
+        shuffle_buffer_size: The number of lines that the next one is drawn from.
+        seed: Fixes the order. The default is `tf.random.set_seed`'s, or else random.
+        shard: `(k, i)` keeps every k-th line from line i, before any is dropped or shuffled.
+        name: A name for the tf.data operation.
+
+    Raises:
+        FileNotFoundError: No file matches.
+        ValueError: An argument is wrong, or parallel text has unequal line counts.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("corpus.txt").write_text("the cat sat\nthe end\n")
+        >>> vocab = tfe.Vocab(["the", "cat", "sat"])
+        >>> dataset = tfe.TokenizedTextDataset("corpus.txt", vocab=vocab, batch_size=2, pad=True)
+        >>> next(iter(dataset)).numpy().tolist()
+        [[4, 5, 6], [4, 3, 0]]
+    """
+
+    def __init__(
+        self,
+        file_paths: Any,
+        compression_type: str | None = None,
+        encoding: str | None = None,
+        delimiter: str | None = None,
+        max_length: int | None = None,
+        *,
+        truncate: bool = False,
+        skip_blank: bool = False,
+        vocab: Any = None,
+        add_bos: bool = False,
+        add_eos: bool = False,
+        pad: bool = False,
+        pad_to_multiple: int | None = None,
+        bucket_boundaries: Sequence[int] = (),
+        bucket_batch_sizes: Sequence[int] | None = None,
+        bucket_length_fn: Callable[[Any], Any] | None = None,
+        batch_size: int | None = None,
+        drop_remainder: bool = False,
+        shuffle: bool = False,
+        shuffle_buffer_size: int = 100_000,
+        seed: int | None = None,
+        shard: tuple[int, int] | None = None,
+        name: str | None = None,
+    ) -> None:
+        reading = Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
+        batching = checked_batching(
+            reading, pad, pad_to_multiple, bucket_boundaries, bucket_batch_sizes
+        )
+        if bucket_length_fn is not None and not callable(bucket_length_fn):
+            raise TypeError(f"bucket_length_fn must be a function, got {bucket_length_fn!r}.")
+        buffer_size = _arguments.integer("shuffle_buffer_size", shuffle_buffer_size)
+        max_length = _arguments.optional_integer("max_length", max_length, minimum=0)
+        delimiter = _checked_delimiter(delimiter)
+        sides = _find_sides(file_paths, compression_type, vocab, delimiter)
+        plan = TextPlan(
+            sides=list(sides.values()),
+            keys=list(sides) if isinstance(file_paths, Mapping) else None,
+            encoding=iconv_name(encoding),
+            delimiter=(delimiter or "").encode(),
+            max_length=INT64_MAX if max_length is None else max_length,
+            truncate=_arguments.flag("truncate", truncate),
+            skip_blank=_arguments.flag("skip_blank", skip_blank),
+            add_bos=_arguments.flag("add_bos", add_bos),
+            add_eos=_arguments.flag("add_eos", add_eos),
+            reading=reading,
+            shuffle_buffer_size=buffer_size if reading.shuffle else 0,
+        )
+        if len(sides) > 1:
+            files = {key: side.files for key, side in sides.items()}
+            plan = dataclasses.replace(plan, part_per_file=check_parallel(files, plan.encoding))
+
+        self._name = name
+        self._text_plan = plan
+        if bucket_length_fn is not None and batching.boundaries:
+            lines = TextKernelDataset(plan, Batching(), name)
+            self._dataset = bucket_by(lines, bucket_length_fn, batching)
+        else:
+            self._dataset = TextKernelDataset(plan, batching, name)
+        super().__init__(self._dataset._variant_tensor)
+
+    @property
+    def element_spec(self) -> Any:
+        """The type of an element, which follows from the arguments alone."""
+        return self._dataset.element_spec
+
+    def _inputs(self) -> list[tf.data.Dataset]:
+        return self._dataset._inputs()
+
+    def _functions(self) -> list[Any]:
+        return self._dataset._functions()
+
+
+def _checked_delimiter(delimiter: Any) -> str | None:
+    if isinstance(delimiter, bytes):
+        delimiter = delimiter.decode()
+    if not isinstance(delimiter, str | None):
+        raise TypeError(f"delimiter must be a string or None, got {delimiter!r}.")
+    if delimiter == "":
+        raise ValueError(
+            'delimiter="" is empty. Pass None to split at white space, or map '
+            "tf.strings.unicode_split over the tokens for characters."
+        )
+    return delimiter
+
+
+def _find_sides(
+    file_paths: Any, compression_type: Any, vocab: Any, delimiter: str | None
+) -> dict[Any, Side]:
+    paths = dict(sorted(file_paths.items())) if isinstance(file_paths, Mapping) else None
+    if paths == {}:
+        raise ValueError('file_paths is an empty dict. Pass one such as {"source": path, ...}.')
+    if not isinstance(vocab, Mapping):
+        vocabularies = dict.fromkeys(paths or [None], _vocabulary("vocab", vocab, delimiter))
+    elif paths is None:
+        raise ValueError(
+            "vocab is a dict, which is for parallel text, but file_paths is not. For a mapping "
+            "from tokens to ids, pass Vocab(tokens)."
+        )
+    elif set(vocab) != set(paths):
+        raise ValueError(
+            f"vocab has the keys {list(vocab)!r:.200}, but file_paths has {list(paths)}. Give "
+            "every side a vocabulary, or None to keep its tokens."
+        )
+    else:
+        vocabularies = {key: _vocabulary(f"vocab[{key!r}]", vocab[key], delimiter) for key in paths}
+    return {
+        key: Side(find_text_files("file_paths", given, compression_type), vocabularies[key])
+        for key, given in (paths or {None: file_paths}).items()
+    }
+
+
+def _vocabulary(name: str, vocab: Any, delimiter: str | None) -> Sequence[bytes]:
+    if vocab is None:
+        return ()
+    if is_path(vocab):
+        vocab = Vocab.from_file(vocab)
+        if delimiter is None:
+            vocab = _without_stray_spaces(vocab)
+    if not isinstance(vocab, Vocab):
+        raise TypeError(
+            f"{name} must be a Vocab or a path, got {vocab!r:.200}. For a list, pass Vocab(tokens)."
+        )
+    # A file of "token count" lines would turn the whole corpus into <UNK>.
+    for token in vocab.tokens[len(RESERVED) :]:
+        if token.split(delimiter) != [token]:
+            warnings.warn(
+                f"{name} has tokens that splitting a line never gives, such as {token!r}. A "
+                "vocabulary file holds one token a line, with no count, id or space beside it.",
+                stacklevel=4,
+            )
+            break
+    return vocab._encoded
+
+
+def _without_stray_spaces(vocab: Vocab) -> Vocab:
+    """Where white space separates tokens, any that an editor left around one is no part of it."""
+    stripped = [token.strip() or token for token in vocab.tokens]
+    if stripped == vocab.tokens or len(set(stripped)) < len(stripped):
+        return vocab
+    return Vocab(stripped[len(RESERVED) :])

@@ -1,0 +1,114 @@
+"""Makes the text op from arguments that have been checked."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_ext import _tf
+from tfdata_ext._arguments import INT64_MAX, Reading, signature
+from tfdata_ext._native import ops
+from tfdata_ext._state import SourceState
+from tfdata_ext._text_files import TextFile
+
+
+@dataclasses.dataclass(frozen=True)
+class Side:
+    """One language of parallel text. Other text has a single side."""
+
+    files: Sequence[TextFile]
+    vocabulary: Sequence[bytes] = ()  # The tokens by id, or none to keep text.
+
+    def signature_parts(self) -> list[Any]:
+        tokens = b"".join(b"%d:%s" % (len(token), token) for token in self.vocabulary)
+        return [[file.signature_parts() for file in self.files], tokens]
+
+
+@dataclasses.dataclass(frozen=True)
+class Batching:
+    """How lines become elements. Without `sizes`, one for each bucket, they stay single."""
+
+    sizes: tuple[int, ...] = ()
+    boundaries: tuple[int, ...] = ()
+    drop_remainder: bool = False
+    pad_to_multiple: int = 0  # 0 for no padding.
+
+    @property
+    def static_size(self) -> int | None:
+        return self.sizes[0] if self.drop_remainder and len(set(self.sizes)) == 1 else None
+
+    def spec(self, dtype: tf.DType) -> tf.TypeSpec:
+        if not self.sizes:
+            return tf.TensorSpec([None], dtype)
+        if self.pad_to_multiple:
+            return tf.TensorSpec([self.static_size, None], dtype)
+        return tf.RaggedTensorSpec([self.static_size, None], dtype, ragged_rank=1)
+
+
+@dataclasses.dataclass(frozen=True)
+class TextPlan:
+    """Which lines there are, and their tokens."""
+
+    sides: Sequence[Side]
+    keys: Sequence[Any] | None = None  # Of parallel text, sorted as tf.data flattens a dict.
+    part_per_file: bool = True
+    encoding: str = "UTF-8"
+    delimiter: bytes = b""
+    max_length: int = INT64_MAX
+    truncate: bool = False
+    skip_blank: bool = False
+    add_bos: bool = False
+    add_eos: bool = False
+    reading: Reading = dataclasses.field(default_factory=Reading)
+    shuffle_buffer_size: int = 0  # 0 keeps the order of the files.
+
+
+class TextKernelDataset(_tf.DatasetSource):
+    """The op itself."""
+
+    def __init__(self, plan: TextPlan, batching: Batching, name: str | None = None) -> None:
+        self._name = name
+        specs = [batching.spec(tf.int64 if side.vocabulary else tf.string) for side in plan.sides]
+        self._spec = specs[0] if plan.keys is None else dict(zip(plan.keys, specs, strict=True))
+        # Stored checkpoints hold a digest of these. Leave a new one out of it at its default.
+        attrs = {
+            "encoding": plan.encoding,
+            "part_per_file": plan.part_per_file,
+            "shard_count": plan.reading.shard_count,
+            "shard_index": plan.reading.shard_index,
+            "delimiter": plan.delimiter,
+            "max_length": plan.max_length,
+            "truncate": plan.truncate,
+            "skip_blank": plan.skip_blank,
+            "add_bos": plan.add_bos,
+            "add_eos": plan.add_eos,
+            "shuffle_buffer_size": plan.shuffle_buffer_size,
+            "bucket_boundaries": list(batching.boundaries),
+            "batch_sizes": list(batching.sizes or [1]),
+            "drop_remainder": batching.drop_remainder,
+            "batched": bool(batching.sizes),
+            "pad_to_multiple": batching.pad_to_multiple,
+        }
+        sides = [side.signature_parts() for side in plan.sides]
+        fingerprint = signature(sorted(attrs.items()), plan.reading.signature_parts(), sides)
+        with tf.device("CPU"):
+            variant = ops.ext_tokenized_text_dataset(
+                SourceState(plan.reading).tensor(),
+                [_strings([os.fsencode(file.path) for file in side.files]) for side in plan.sides],
+                [_strings([file.compression for file in side.files]) for side in plan.sides],
+                [_strings(side.vocabulary) for side in plan.sides],
+                fingerprint=fingerprint,
+                **attrs,
+                **self._common_args,
+            )
+        super().__init__(variant)
+
+    @property
+    def element_spec(self) -> Any:
+        return self._spec
+
+
+def _strings(values: Sequence[str | bytes]) -> tf.Tensor:
+    return tf.constant(values, tf.string)

@@ -1,0 +1,247 @@
+"""The numbering of tokens."""
+
+import codecs
+import functools
+import os
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Set
+from typing import Any
+
+import pyarrow as pa
+import tensorflow as tf
+
+from tfdata_ext import _arguments
+from tfdata_ext._native import ops
+from tfdata_ext._paths import is_path
+from tfdata_ext._state import eagerly
+from tfdata_ext._text_files import compression_by_extension, find_text_files, iconv_name
+from tfdata_ext._text_kernel import Batching, Side, TextKernelDataset, TextPlan
+from tfdata_ext._vocab_count import rank_tokens
+
+RESERVED = (b"<PAD>", b"<BOS>", b"<EOS>", b"<UNK>")
+
+
+class Vocab:
+    """Numbers tokens: `<PAD>` is 0, `<BOS>` 1, `<EOS>` 2, `<UNK>` 3, and `tokens` follow.
+
+    Args:
+        tokens: Distinct strings or UTF-8 bytes, without the four reserved ones.
+
+    Example:
+        >>> vocab = tfe.Vocab(["the", "cat"])
+        >>> len(vocab), vocab.tokens[4]
+        (6, 'the')
+    """
+
+    def __init__(self, tokens: Iterable[str | bytes]) -> None:
+        if is_path(tokens) or isinstance(tokens, Set | Mapping) or not isinstance(tokens, Iterable):
+            raise TypeError(
+                f"tokens must be a list, in the order of their ids, got {tokens!r:.200}. "
+                "For a file, call Vocab.from_file(path)."
+            )
+        listed = [_to_bytes(token) for token in _to_numpy(tokens)]
+        _check_distinct(listed, "tokens", lambda index: f"index {index}")
+        self._encoded = (*RESERVED, *listed)
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], encoding: str | None = None) -> "Vocab":
+        r"""Reads one token a line, without the reserved ones, as a corpus is read.
+
+        Args:
+            path: The file, which is decompressed if its extension says so.
+            encoding: As for `TokenizedTextDataset`. `None` is UTF-8.
+
+        Raises:
+            ValueError: A token is repeated, a line before the last token is blank, or the file
+                is not in this encoding.
+
+        Example:
+            >>> from pathlib import Path
+            >>> _ = Path("words.txt").write_text("the\ncat\n")
+            >>> tfe.Vocab.from_file("words.txt").tokens
+            ['<PAD>', '<BOS>', '<EOS>', '<UNK>', 'the', 'cat']
+        """
+        path, lines = _read_lines(path, encoding)
+        while lines and not lines[-1]:
+            lines.pop()
+        if b"" in lines:
+            raise ValueError(
+                f"{path}: line {lines.index(b'') + 1} is blank, so the ids of the tokens after it "
+                "are in doubt. Remove the line, or put an unused token on it."
+            )
+        _check_distinct(lines, path, lambda index: f"line {index + 1}")
+        return cls(lines)
+
+    @classmethod
+    def build(
+        cls, dataset: tf.data.Dataset, max_size: int | None = None, min_count: int = 1
+    ) -> "Vocab":
+        """Counts a dataset's tokens, and numbers them by falling count, ties by their bytes.
+
+        Args:
+            dataset: A `TokenizedTextDataset` with no `vocab`, or any finite dataset of tokens.
+                All its string tensors count, but not reserved tokens or `b""`, which is padding.
+            max_size: The most tokens to keep, besides the four reserved ones.
+            min_count: Rarer tokens are left out.
+
+        Example:
+            >>> tokens = tf.data.Dataset.from_tensors(["b", "c", "a", "c"])
+            >>> tfe.Vocab.build(tokens, max_size=2).tokens[4:]
+            ['c', 'a']
+        """
+        max_size = _arguments.optional_integer("max_size", max_size, minimum=0)
+        min_count = _arguments.integer("min_count", min_count, minimum=0)
+        left_out = {*RESERVED, b""}
+        wanted = _arguments.INT64_MAX if max_size is None else max_size + len(left_out)
+        ranked = rank_tokens(dataset, min_count, wanted)
+        return cls([token for token in ranked if token not in left_out][:max_size])
+
+    @functools.cached_property
+    def tokens(self) -> list[str]:
+        """Every token at the index of its id, the reserved ones included.
+
+        Example:
+            >>> tfe.Vocab(["cat"]).tokens
+            ['<PAD>', '<BOS>', '<EOS>', '<UNK>', 'cat']
+        """
+        return [_to_text(token) for token in self._encoded]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the file that `from_file` reads, compressed if the extension says so.
+
+        Raises:
+            ValueError: A token is empty, holds a line ending, or is not UTF-8.
+
+        Example:
+            >>> tfe.Vocab(["the", "cat"]).save("vocab.txt")
+            >>> len(tfe.Vocab.from_file("vocab.txt"))
+            6
+        """
+        tokens = self._encoded[len(RESERVED) :]
+        for token in tokens:
+            if token.splitlines() != [token] or token.decode(errors="ignore").encode() != token:
+                raise ValueError(
+                    f"The token {_to_text(token)!r:.200} cannot be one line of UTF-8. Leave it "
+                    "out of the vocabulary, or store `tokens` in another format."
+                )
+        data = b"".join(token + b"\n" for token in tokens)
+        if data.startswith(codecs.BOM_UTF8):
+            data = codecs.BOM_UTF8 + data  # Reading drops one.
+        compression = compression_by_extension(os.fsdecode(path))
+        if compression == "zlib":
+            data, compression = zlib.compress(data), ""
+        with open(path, "wb") as file, pa.output_stream(file, compression or None) as stream:
+            stream.write(data)
+
+    def encode(self, tokens: Any) -> tf.Tensor | tf.RaggedTensor:
+        """The `int64` id of each token, 3 for an unknown one. It also works in a traced function.
+
+        Args:
+            tokens: Strings in a list, an array, or a dense or ragged tensor, of any shape.
+
+        Example:
+            >>> tfe.Vocab(["the", "cat"]).encode(["the", "dog"]).numpy().tolist()
+            [4, 3]
+        """
+        return tf.ragged.map_flat_values(
+            lambda values: ops.ext_encode_tokens(values, self._tensor()),
+            _to_tensor(tokens, tf.string),
+        )
+
+    def decode(self, ids: Any) -> tf.Tensor | tf.RaggedTensor:
+        """The token of each id, as `tf.string`. It also works in a traced function.
+
+        Args:
+            ids: Integers in a list, an array, or a dense or ragged tensor, of any shape.
+
+        Raises:
+            tf.errors.InvalidArgumentError: An id is negative, or not below `len(vocab)`.
+
+        Example:
+            >>> tfe.Vocab(["the", "cat"]).decode([5, 2]).numpy().tolist()
+            [b'cat', b'<EOS>']
+        """
+        return tf.gather(self._tensor(), _to_tensor(ids, tf.int64))
+
+    def __len__(self) -> int:
+        return len(self._encoded)
+
+    def __eq__(self, other: object) -> bool:
+        return self._encoded == other._encoded if isinstance(other, Vocab) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._encoded)
+
+    def __repr__(self) -> str:
+        return f"<Vocab of {len(self)} tokens>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._encoded[len(RESERVED) :],)
+
+    @functools.cached_property
+    def _eager_tensor(self) -> tf.Tensor:
+        with tf.device("CPU"):
+            return tf.constant(self._encoded)
+
+    def _tensor(self) -> tf.Tensor:
+        # The kernel knows a vocabulary by its tensor, so eager calls must pass the same one.
+        return self._eager_tensor if tf.executing_eagerly() else tf.constant(self._encoded)
+
+
+def _to_numpy(value: Any) -> Any:
+    return value.numpy() if isinstance(value, tf.Tensor) else value
+
+
+def _to_bytes(token: Any) -> bytes:
+    token = _to_numpy(token)
+    if isinstance(token, str):
+        return token.encode(errors="surrogateescape")
+    if not isinstance(token, bytes):
+        raise TypeError(f"Each token must be a string, got {token!r:.200}.")
+    return bytes(token)
+
+
+def _to_text(token: bytes) -> str:
+    return token.decode(errors="surrogateescape")
+
+
+def _to_tensor(value: Any, dtype: tf.DType) -> tf.Tensor | tf.RaggedTensor:
+    if isinstance(value, tf.RaggedTensor | tf.Tensor):
+        return value
+    try:
+        return tf.convert_to_tensor(value, dtype)
+    except ValueError:
+        return tf.ragged.constant(value, dtype)
+
+
+def _check_distinct(tokens: list[bytes], source: str, place: Callable[[int], str]) -> None:
+    seen: dict[bytes, int] = {}
+    for index, token in enumerate(tokens):
+        if token in RESERVED:
+            raise ValueError(
+                f"{source}: {_to_text(token)!r} at {place(index)} is reserved, and has id "
+                f"{RESERVED.index(token)} in every Vocab. Leave it out."
+            )
+        if seen.setdefault(token, index) != index:
+            raise ValueError(
+                f"{source}: {_to_text(token)!r:.200} is repeated, at {place(seen[token])} and "
+                f"{place(index)}. Keep one of them."
+            )
+
+
+def _read_lines(path: Any, encoding: str | None) -> tuple[str, list[bytes]]:
+    files = find_text_files("path", path, None)
+    if len(files) > 1:
+        raise ValueError(f"A vocabulary is one file, but {path!r} stands for {len(files)}.")
+    # No line holds this delimiter, so each is one token.
+    plan = TextPlan([Side(files)], encoding=iconv_name(encoding), delimiter=b"\n")
+    with eagerly():
+        batches = TextKernelDataset(plan, Batching(sizes=(1 << 16,)))
+        try:
+            return files[0].path, [line for batch in batches for line in batch.values.numpy()]
+        except tf.errors.InvalidArgumentError as error:
+            cause = error.message[error.message.find(files[0].path) :].partition(". Pass the")[0]
+            raise ValueError(
+                f"{cause}. Save the vocabulary as UTF-8, one token a line, or pass encoding= to "
+                "Vocab.from_file."
+            ) from None
