@@ -46,7 +46,7 @@ def test_checkpoints_of_parallel_text_with_faults_over_two_epochs(tmp_path):
 def test_checkpoints_with_a_length_function(tmp_path):
     path = write(tmp_path / "a.txt", numbered_lines(10))
     arguments = {"batch_size": 3, "bucket_boundaries": [5], "bucket_length_fn": tf.size}
-    check_checkpoints(lambda: Text(path, **arguments, **SHUFFLED))
+    check_checkpoints(lambda: Text(path, pad=True, **arguments, **SHUFFLED))
 
 
 @pytest.mark.parametrize("wrap", [lambda dataset: dataset, with_symbolic_checkpoints])

@@ -110,9 +110,10 @@ def test_spaces_around_a_files_tokens_matter_only_with_a_delimiter(tmp_path):
     assert elements(Text(path, vocab=vocab, delimiter=",")) == [[3], [5]]
 
 
-def test_tokens_that_no_line_can_give_are_pointed_out(tmp_path):
-    with pytest.warns(UserWarning, match="'the 120'"):
-        Text(write(tmp_path / "a.txt", "the"), vocab=write(tmp_path / "v.txt", ["the 120"]))
+@pytest.mark.parametrize(("content", "message"), [("the 120", "'the 120'"), ("", "is empty")])
+def test_a_vocabulary_that_cannot_match_is_pointed_out(tmp_path, content, message):
+    with pytest.warns(UserWarning, match=message):
+        Text(write(tmp_path / "a.txt", "the"), vocab=write(tmp_path / "v.txt", content))
 
 
 @pytest.mark.parametrize(("max_size", "min_count"), [(None, 1), (20, 1), (None, 3), (0, 1)])
@@ -142,7 +143,7 @@ def test_build_refuses_what_it_cannot_count(tmp_path):
     with pytest.raises(TypeError, match="TokenizedTextDataset"):
         tfe.Vocab.build(path)
     with pytest.raises(ValueError, match="without vocab="):
-        tfe.Vocab.build(Text(path, vocab=tfe.Vocab([])))
+        tfe.Vocab.build(Text(path, vocab=tfe.Vocab(["a"])))
     with pytest.raises(ValueError, match="never ends"):
         tfe.Vocab.build(Text(path).repeat())
     with pytest.raises(tf.errors.InvalidArgumentError, match="line 2"):

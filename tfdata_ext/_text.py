@@ -185,6 +185,8 @@ def _vocabulary(name: str, vocab: Any, delimiter: str | None) -> Sequence[bytes]
         raise TypeError(
             f"{name} must be a Vocab or a path, got {vocab!r:.200}. For a list, pass Vocab(tokens)."
         )
+    if len(vocab) == len(RESERVED):
+        warnings.warn(f"{name} is empty, so every token becomes <UNK>.", stacklevel=4)
     # A file of "token count" lines would turn the whole corpus into <UNK>.
     for token in vocab.tokens[len(RESERVED) :]:
         if token.split(delimiter) != [token]:
