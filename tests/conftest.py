@@ -1,4 +1,7 @@
 import hypothesis
+import pytest
+
+from tests import pipelines
 
 # The same examples in every run, and no limit on time, which a busy machine would break.
 hypothesis.settings.register_profile(
@@ -6,6 +9,14 @@ hypothesis.settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
+    # Shrinking would take minutes, as each example makes several datasets.
+    phases=[hypothesis.Phase.explicit, hypothesis.Phase.generate],
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    """The files that tests.pipelines reads."""
+    return pipelines.write_files(tmp_path_factory.mktemp("pipelines"))

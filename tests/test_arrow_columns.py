@@ -202,12 +202,15 @@ def test_declared_shapes():
 
 
 @pytest.mark.parametrize("form", ["memory", "file", "parquet"])
-@pytest.mark.parametrize("axes", [(0, 1, 2, 3), (0, 2, 1, 3), (0, 2, 3, 1)])
+@pytest.mark.parametrize("axes", [None, [1, 0, 2], [2, 0, 1]])
 def test_fixed_shape_tensors(tmp_path, form, axes):
-    values = np.arange(48).reshape(2, 2, 3, 4).transpose(axes)
-    source = write({"c": pa.FixedShapeTensorArray.from_numpy_ndarray(values)}, tmp_path / "a", form)
-    stored = pa.FixedShapeTensorArray.from_numpy_ndarray(values).to_numpy_ndarray()
-    assert elements(tfe.ArrowDataset(source, "c")) == stored.tolist()
+    stored = np.arange(48).reshape(2, 2, 3, 4)
+    tensors = pa.fixed_shape_tensor(pa.int64(), [2, 3, 4], permutation=axes)
+    column = tensors.wrap_array(pa.FixedSizeListArray.from_arrays(stored.ravel(), 24))
+    source = write({"c": column}, tmp_path / "a", form)
+    # Arrow's specification: logical axis i is stored axis permutation[i].
+    expected = [row.transpose(axes or [0, 1, 2]).tolist() for row in stored]
+    assert elements(tfe.ArrowDataset(source, "c")) == expected
 
 
 def test_limits_refuse_quickly():

@@ -130,7 +130,7 @@ def test_images():
 
 def test_null_images():
     data, column = images(None, pixels(1, 1)), tfe.Column("image", shape=[1, 1, 3])
-    with pytest.raises(tf.errors.InvalidArgumentError, match='"image" has a null'):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="`image` has a null"):
         elements(tfe.from_huggingface(data, column))
     filled = tfe.from_huggingface(data, column, fill_nulls=True)
     assert elements(filled) == [[[[0, 0, 0]]], pixels(1, 1).tolist()]

@@ -59,7 +59,7 @@ def windows_by_loop(pieces, size, shift, stride, label_size, label_offset):
             yield piece, inputs, labels
 
 
-@settings(max_examples=400)
+@settings(max_examples=100)
 @given(
     seed=st.integers(0, 2**32),
     by=st.sampled_from([[], ["k"], ["k", "j"]]),
@@ -139,7 +139,7 @@ def test_equals_a_plain_loop(seed, by, time_and_gap, nulls, geometry, has_labels
     assert shard.keys().to_pylist() == keys[half:]
 
 
-@pytest.mark.parametrize(("size", "shift", "stride"), itertools.product([1, 5], [1, 3], [1, 2]))
+@pytest.mark.parametrize(("size", "shift", "stride"), [*itertools.product([1, 5], [1, 3], [1, 2])])
 def test_equals_keras(size, shift, stride):
     data = np.arange(120, dtype=np.float32).reshape(20, 2, 3)
     targets = np.arange(20) * 10

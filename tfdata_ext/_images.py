@@ -61,12 +61,13 @@ class ImageDecoder:
         return tf.map_fn(decode_item, (data, paths), fn_output_signature=ragged_spec)
 
     def _decode_one(self, data: tf.Tensor, path: tf.Tensor) -> tf.Tensor:
+        # tf.Assert escapes quotation marks, so these messages have none.
         is_null = (data == b"") & (path == b"")
 
         def decoded() -> tf.Tensor:
             message = (
-                f'Column "{self.label}" has a null image. Pass Column("{self.label}", shape=..., '
-                "fill=...) or fill_nulls=True."
+                f"Column `{self.label}` has a null image. Select it by Column(..., shape=..., "
+                "fill=...), or pass fill_nulls=True."
             )
             with tf.control_dependencies([tf.Assert(~is_null, [message])]):
                 encoded = tf.cond(data == b"", lambda: tf.io.read_file(path), lambda: data)
@@ -89,8 +90,8 @@ class ImageDecoder:
         found = tf.shape(image)
         wanted = [found[axis] if size is None else size for axis, size in enumerate(self.shape)]
         message = (
-            f'Column "{self.label}" has an image that does not fit shape={list(self.shape)}. '
-            "Leave out shape and resize in a map. The image's shape is"
+            f"Column `{self.label}` has an image that does not fit shape={list(self.shape)}. "
+            "Leave out shape and resize in a map. Its shape is"
         )
         with tf.control_dependencies([tf.Assert(tf.reduce_all(found == wanted), [message, found])]):
             return tf.ensure_shape(image, self.shape)

@@ -17,19 +17,21 @@
 #include "tensorflow/core/framework/op.h"
 
 // Starts an op's definition with the arguments that IndexedDataset reads.
-#define REGISTER_INDEXED_DATASET_OP(name)      \
-  REGISTER_OP(name)                            \
-      .Input("state: variant")                 \
-      .Input("signature: int64")               \
-      .Input("batch_size: int64")              \
-      .Input("drop_remainder: bool")           \
-      .Input("max_batches: int64")             \
-      .Input("shuffle: bool")                  \
-      .Output("handle: variant")               \
-      .Attr("output_types: list(type) >= 1")   \
-      .Attr("output_shapes: list(shape) >= 1") \
-      .Attr("metadata: string = ''")           \
-      .SetDoNotOptimize()                      \
+#define REGISTER_INDEXED_DATASET_OP(name)                                   \
+  REGISTER_OP(name)                                                         \
+      .Input("state: variant")                                              \
+      .Input("signature: int64")                                            \
+      .Input("batch_size: int64")                                           \
+      .Input("drop_remainder: bool")                                        \
+      .Input("max_batches: int64")                                          \
+      .Input("shuffle: bool")                                               \
+      .Output("handle: variant")                                            \
+      .Attr("output_types: list(type) >= 1")                                \
+      .Attr("output_shapes: list(shape) >= 1")                              \
+      .Attr("metadata: string = ''")                                        \
+      .SetDoNotOptimize()                                                   \
+      .SetTypeConstructor(::tensorflow::full_type::VariadicTensorContainer( \
+          ::tensorflow::TFT_DATASET, "output_types"))                       \
       .SetShapeFn(::tensorflow::shape_inference::ScalarShape)
 
 namespace tfdata_ext {

@@ -1,0 +1,91 @@
+"""Runs the benchmarks, prints their tables, and writes JSON and a chart."""
+
+import argparse
+import json
+import os
+import platform
+import re
+import tempfile
+from pathlib import Path
+
+import datasets
+import keras
+import pyarrow
+import tensorflow as tf
+
+from benchmarks import fit, growth, harness, report, series, tables, text
+
+HEADLINE = [
+    series.windows,
+    series.forecast,
+    tables.tabular,
+    tables.parquet,
+    tables.tokens,
+    text.text,
+]
+OTHERS = [
+    series.unfused_window,
+    tables.shuffled_tabular,
+    tables.strings,
+    tables.dictionaries,
+    tables.wide,
+    tables.small_files,
+    tables.unbatched,
+    text.gzip_text,
+]
+WORKLOADS = {make.__name__: make for make in HEADLINE + OTHERS}
+# Peers are compared with ours over a whole epoch, so of less data.
+CHECK_SCALE = 0.002
+
+
+def machine() -> dict:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return {
+        "processor": processor[1] if processor else platform.machine(),
+        "cores": len(os.sched_getaffinity(0)),
+        "python": platform.python_version(),
+        **{module.__name__: module.__version__ for module in (tf, pyarrow, keras, datasets)},
+    }
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parts = [*WORKLOADS, "fit", "growth"]
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)} (default: all)")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the size of the data")
+    parser.add_argument("--out", type=Path, default=Path("out"), help="the folder for the results")
+    options = parser.parse_args(arguments)
+    if unknown := set(options.parts) - set(parts):
+        parser.error(f"there is no {', '.join(unknown)}; choose from {', '.join(parts)}")
+    chosen = options.parts or parts
+    datasets.disable_progress_bars()
+
+    results = {"machine": machine(), "scale": options.scale, "speed": [], "growth": []}
+    print(results["machine"], report.SPEED_HEADER, sep="\n\n")
+
+    def record(speeds: list[dict]) -> None:
+        results["speed"] += speeds
+        print(report.speed_rows(speeds), flush=True)
+
+    for name in filter(WORKLOADS.__contains__, chosen):
+        with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as full:
+            harness.check_agreement(WORKLOADS[name](Path(small), CHECK_SCALE))
+            record(harness.measure(name, WORKLOADS[name](Path(full), options.scale)))
+    for name in fit.FITS if "fit" in chosen else ():
+        with tempfile.TemporaryDirectory() as folder:
+            record(fit.measure_fit(name, Path(folder), options.scale))
+    if "growth" in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            results["growth"] = growth.measure_growth(Path(folder), options.scale)
+        print("\n" + report.growth_table(results["growth"]))
+
+    options.out.mkdir(parents=True, exist_ok=True)
+    (options.out / "benchmarks.json").write_text(json.dumps(results, indent=1))
+    names = [make.__name__ for make in HEADLINE]
+    if headline := [result for result in results["speed"] if result["workload"] in names]:
+        report.draw_chart(headline, options.out / "benchmarks.png")
+    print(f"\nThe results are in {options.out}/.")
+
+
+if __name__ == "__main__":
+    main()

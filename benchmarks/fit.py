@@ -1,0 +1,71 @@
+"""What a user gains: a whole Keras `fit` of a small model, fed by each contender."""
+
+import statistics
+from collections.abc import Callable
+from pathlib import Path
+
+import keras
+import tensorflow as tf
+from keras import layers
+
+from benchmarks import series, tables, text
+from benchmarks.harness import REPEATS, Workload, compare, seconds
+
+STEPS = 300
+
+
+def _tabular_model() -> keras.Model:
+    inputs = {f"f{i}": keras.Input((), name=f"f{i}") for i in range(16)}
+    hidden = layers.Dense(64, activation="relu")(keras.ops.stack(list(inputs.values()), axis=1))
+    return keras.Model(inputs, layers.Dense(1)(hidden))
+
+
+def _window_model() -> keras.Model:
+    return keras.Sequential(
+        [layers.Flatten(), layers.Dense(16, activation="relu"), layers.Dense(1)]
+    )
+
+
+def _token_model() -> keras.Model:
+    pooled = [layers.Embedding(30_004, 8), layers.GlobalAveragePooling1D()]
+    return keras.Sequential([*pooled, layers.Dense(1)])
+
+
+def _split_label(row: dict) -> tuple:
+    return {name: value for name, value in row.items() if name != "label"}, row["label"]
+
+
+def _predict_parity(ids: tf.Tensor) -> tuple:
+    return ids, ids[:, 0] % 2
+
+
+# For each workload: its data, its model, and how a batch becomes (inputs, labels).
+FITS: dict[str, tuple[Callable[[Path, float], Workload], Callable[[], keras.Model], Callable]] = {
+    "forecast": (series.forecast, _window_model, lambda *pair: pair),
+    "tabular": (tables.tabular, _tabular_model, _split_label),
+    "tokens": (tables.tokens, _token_model, _predict_parity),
+    "text": (text.text, _token_model, _predict_parity),
+}
+
+
+def measure_fit(name: str, folder: Path, scale: float) -> list[dict]:
+    make_workload, make_model, to_pair = FITS[name]
+    workload = make_workload(folder, scale * 0.2)
+    contenders = [contender for contender in workload.contenders if contender.role != "limit"]
+    speeds = []
+    for contender in contenders:
+        contender.target = None
+        steps = min(STEPS, contender.timed_batches or STEPS, workload.items // workload.batch_size)
+        pairs = contender.subject.map(to_pair).prefetch(tf.data.AUTOTUNE).repeat()
+        model = make_model()
+        model.compile("adam", "mse")
+
+        def fit(
+            steps: int = steps, model: keras.Model = model, pairs: tf.data.Dataset = pairs
+        ) -> None:
+            model.fit(pairs, steps_per_epoch=steps, shuffle=False, verbose=0)
+
+        fit(1)  # Traces the model.
+        median = statistics.median(seconds(fit) for _ in range(REPEATS))
+        speeds.append(steps * workload.batch_size / median)
+    return compare(f"fit: {name}", workload.unit, contenders, speeds)

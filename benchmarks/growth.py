@@ -1,0 +1,108 @@
+"""Time to the first batch, time and peak memory, at the usual size and at ten times that."""
+
+import multiprocessing
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+
+import tfdata_ext as tfe
+from benchmarks import series, tables, text
+from benchmarks.harness import consume
+
+Maker = Callable[[], tf.data.Dataset]
+
+
+def _megabytes(field: str) -> float:
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def _parquet(folder: Path, scale: float, times: int) -> Maker:
+    paths = [folder / "table.parquet"] * times
+    return lambda: tfe.ArrowDataset(paths, batch_size=tables.BATCH, shuffle=True)
+
+
+def _addressable(folder: Path, scale: float, times: int) -> Maker:
+    rows = {"x": np.arange(int(5_000_000 * scale) * times)}
+    return lambda: tfe.ArrowDataset(rows, batch_size=tables.BATCH, shuffle=True)
+
+
+def _forecast(folder: Path, scale: float, rows: int, size: int) -> Maker:
+    data = series.random_rows(1_000_000 * scale * rows)
+    return lambda: tfe.TimeseriesDataset(
+        data, size=series.SIZE * size, batch_size=256, shuffle=True
+    )
+
+
+def _windows(folder: Path, scale: float, rows: int, size: int) -> Maker:
+    upstream = tf.data.Dataset.from_tensor_slices(series.random_rows(200_000 * scale * rows + 2000))
+    return lambda: upstream.apply(tfe.sliding_window(series.SIZE * size)).batch(256)
+
+
+def _many_series(folder: Path, scale: float, times: int) -> Maker:
+    rows = np.random.default_rng(0).permutation(int(1_000_000 * scale) * times)
+    keys = len(rows) // 100
+    table = pa.table({"key": rows % keys, "time": rows // keys, "x": rows.astype(np.float32)})
+    return lambda: tfe.TimeseriesDataset(
+        table, "x", "x", size=24, by="key", time="time", batch_size=256, shuffle=True
+    )
+
+
+def _text(folder: Path, scale: float, times: int) -> Maker:
+    paths, vocab = [folder / "corpus.txt"] * times, folder / "vocab.txt"
+    return lambda: tfe.TokenizedTextDataset(
+        paths, vocab=vocab, batch_size=256, pad=True, shuffle=True
+    )
+
+
+CASES = {
+    "shuffled Parquet, 8M rows": partial(_parquet, times=1),
+    "shuffled Parquet, 80M rows": partial(_parquet, times=10),
+    "shuffled array, 5M rows": partial(_addressable, times=1),
+    "shuffled array, 50M rows": partial(_addressable, times=10),
+    "forecast, 1M rows, size 128": partial(_forecast, rows=1, size=1),
+    "forecast, 10M rows, size 128": partial(_forecast, rows=10, size=1),
+    "forecast, 1M rows, size 1280": partial(_forecast, rows=1, size=10),
+    "10,000 unsorted series, 1M rows": partial(_many_series, times=1),
+    "100,000 unsorted series, 10M rows": partial(_many_series, times=10),
+    "sliding_window, 200K rows, size 128": partial(_windows, rows=1, size=1),
+    "sliding_window, 2M rows, size 128": partial(_windows, rows=10, size=1),
+    "sliding_window, 200K rows, size 1280": partial(_windows, rows=1, size=10),
+    "shuffled text, 600K lines": partial(_text, times=1),
+    "shuffled text, 6M lines": partial(_text, times=10),
+}
+
+
+def _measure_here(name: str, folder: Path, scale: float) -> dict:
+    make = CASES[name](folder, scale)
+    consume(tf.data.Dataset.range(1))  # TensorFlow's own start is not ours.
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before, start = _megabytes("VmRSS"), time.perf_counter()
+    dataset = make()
+    next(iter(dataset))
+    first = time.perf_counter()
+    consume(dataset)
+    return {
+        "case": name,
+        "first_batch_seconds": first - start,
+        "epoch_seconds": time.perf_counter() - first,
+        "added_peak_megabytes": _megabytes("VmHWM") - before,
+    }
+
+
+def measure_growth(folder: Path, scale: float) -> list[dict]:
+    tables.write_parquet(tables.random_table(tables.ROWS * scale), folder / "table.parquet")
+    words = text.write_corpus(folder / "corpus.txt", int(600_000 * scale))
+    tfe.Vocab(words).save(folder / "vocab.txt")
+    results = []
+    for name in CASES:
+        # A process for each, since memory that one has freed would hide the next one's peak.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            results.append(pool.submit(_measure_here, name, folder, scale).result())
+    return results

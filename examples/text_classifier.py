@@ -1,0 +1,51 @@
+"""Trains a text classifier on a saved Hugging Face dataset of token lists.
+
+python -m examples.text_classifier
+"""
+
+import tempfile
+
+import datasets
+import keras
+import numpy as np
+
+import tfdata_ext as tfe
+
+VOCABULARY = 200
+
+
+def made_up_reviews(count: int, seed: int) -> datasets.Dataset:
+    """Random tokens, among which each class has five of its own."""
+    rng = np.random.default_rng(seed)
+    labels, reviews = rng.integers(0, 2, count), []
+    for label in labels:
+        ids = rng.integers(11, VOCABULARY, rng.integers(5, 40))
+        ids[rng.integers(0, len(ids), 3)] = rng.integers(1, 6, 3) + 5 * label
+        reviews.append(ids)
+    data = datasets.Dataset.from_dict({"input_ids": reviews, "label": labels})
+    return data.cast_column("label", datasets.ClassLabel(names=["negative", "positive"]))
+
+
+def main() -> float:
+    """Returns the test accuracy."""
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential(
+        [
+            keras.layers.Embedding(VOCABULARY, 16, mask_zero=True),
+            keras.layers.GlobalAveragePooling1D(),
+            keras.layers.Dense(1, activation="sigmoid"),
+        ]
+    )
+    model.compile(keras.optimizers.Adam(0.02), "binary_crossentropy", metrics=["accuracy"])
+    with tempfile.TemporaryDirectory() as folder:
+        splits = datasets.DatasetDict(train=made_up_reviews(4000, 0), test=made_up_reviews(500, 1))
+        splits.save_to_disk(folder)
+        columns = (tfe.Column("input_ids", pad=0, pad_to_multiple=8), "label")
+        train = tfe.from_huggingface(folder, columns, split="train", batch_size=64, shuffle=True)
+        test = tfe.from_huggingface(folder, columns, split="test", batch_size=64)
+        history = model.fit(train, validation_data=test, epochs=2, shuffle=False, verbose=2)
+    return history.history["val_accuracy"][-1]
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""python -m tfdata_ext, and the checks at import."""
+
+import json
+import os
+import pty
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+import tensorflow as tf
+
+import tfdata_ext as tfe
+from tests.helpers import child_environment
+from tests.tables import numbers, write
+from tfdata_ext.__main__ import main
+
+
+def test_version(capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    printed = capsys.readouterr().out
+    assert all(module.__version__ in printed for module in (tfe, tf, pa))
+
+
+def test_inspect(tmp_path, capsys):
+    choice = pa.UnionArray.from_sparse(pa.array([0, 0], pa.int8()), [pa.array([1, 2])])
+    table = {"age": [30, None], "ids": [[1], []], "odd\n": ["\x1b[2J\n", "x" * 999], "u": choice}
+    write(table, tmp_path / "year=2024" / "a.arrow", "file")
+    assert main(["inspect", str(tmp_path)]) == 0
+    printed = capsys.readouterr().out
+    lines = [" ".join(line.split()) for line in printed.splitlines()]
+    assert lines[:3] == ["Files: 1", f"{tmp_path}/year=2024/a.arrow ipc 2 rows", "Rows: 2"]
+    assert "age int64 TensorSpec([], int64) 1" in lines
+    assert "ids list<item: int64> TensorSpec([None], int64) 0" in lines
+    assert any(line.startswith("u sparse_union") and "cannot be read" in line for line in lines)
+    assert lines[-3:] == [
+        r"age ids odd\n year",
+        r"30 [1] '\x1b[2J\n' 2024",
+        f"null [] '{'x' * 56}... 2024",
+    ]
+
+
+def test_inspect_reports_errors_in_one_line(tmp_path, capsys):
+    (tmp_path / "a.csv").write_text("a,b\n")
+    (tmp_path / "cut").write_bytes(b"PAR1....")
+    for name, cause in (("a.csv", "read_csv"), ("cut", "damaged"), ("none", "No file")):
+        assert main(["inspect", str(tmp_path / name)]) == 1
+        (line,) = capsys.readouterr().err.splitlines()
+        assert cause in line and name in line
+
+
+def test_progress_shows_only_on_a_terminal(tmp_path, capsys, monkeypatch):
+    arguments = ["inspect", str(write(numbers(200_000), tmp_path / "a"))]
+    main(arguments)
+    assert capsys.readouterr().err == ""
+    screen, terminal = pty.openpty()
+    with open(terminal, "w") as stream, monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", stream)
+        main(arguments)
+        assert b"Counting nulls: " in os.read(screen, 1000)
+    os.close(screen)
+
+
+def test_a_version_mismatch_is_a_plain_import_error(tmp_path):
+    package = shutil.copytree(Path(tfe.__file__).parent, tmp_path / "tfdata_ext")
+    (package / "built_for.json").unlink()
+    versions = {"tensorflow": tf.__version__, "pyarrow": "9.0.0"}
+    (package / "built_for.json").write_text(json.dumps(versions))
+    command = [sys.executable, "-c", "import tfdata_ext"]
+    environment = child_environment(PYTHONSAFEPATH="")
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert "ImportError: tfdata_ext was built for pyarrow 9.0.0" in result.stderr
+    assert "--force-reinstall --no-deps --no-cache-dir --no-build-isolation" in result.stderr
