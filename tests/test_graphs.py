@@ -72,12 +72,22 @@ def test_snapshot_cache_and_save(folder, tmp_path, kind):
     expected = elements(batches(kind, folder))
     for _ in range(2):
         assert elements(batches(kind, folder).snapshot(str(tmp_path / "snapshot"))) == expected
-    assert len(list((tmp_path / "snapshot").iterdir())) == 1
+    if kind != "window":  # TensorFlow numbers the datasets inside a flat_map anew.
+        assert len(list((tmp_path / "snapshot").iterdir())) == 1
 
     cached = batches(kind, folder, shuffle=True).cache()
     assert elements(cached) == elements(cached) != expected
     batches(kind, folder).save(str(tmp_path / "saved"))
     assert elements(tf.data.Dataset.load(str(tmp_path / "saved"))) == expected
+
+
+def test_two_shuffles_with_one_seed_stay_in_step_in_a_saved_model(folder, tmp_path):
+    pairs = tf.data.Dataset.zip(*(batches("ipc", folder, **SHUFFLED) for _ in range(2)))
+    module = tf.Module()
+    module.differences = pairs.map(tf.subtract)
+    module.read = tf.function(lambda: concatenated(module.differences), input_signature=[])
+    tf.saved_model.save(module, str(tmp_path))
+    assert tf.saved_model.load(str(tmp_path)).read().numpy().tolist() == [0] * COUNT
 
 
 def test_graph_mode():
@@ -92,5 +102,5 @@ def test_too_much_data_in_memory_is_refused_on_export_only(tmp_path):
     module = tf.Module()
     module.dataset = tfe.ArrowDataset({"x": np.zeros(2**28)}, "x", batch_size=2)
     assert elements(module.dataset.take(1)) == [[0, 0]]
-    with pytest.raises(tf.errors.InvalidArgumentError, match="at most 2 GB"):
+    with pytest.raises(tf.errors.FailedPreconditionError, match="at most 2 GB"):
         tf.saved_model.save(module, str(tmp_path))

@@ -3,6 +3,7 @@
 import contextlib
 import secrets
 from collections.abc import Iterator
+from typing import Any
 
 import tensorflow as tf
 
@@ -16,6 +17,15 @@ def eagerly() -> Iterator[None]:
     """Runs ops at once and on the CPU, even while a graph is being built."""
     with tf.init_scope(), _tf.eager_mode(), tf.device("CPU"):
         yield
+
+
+def _can_capture() -> bool:
+    return tf.executing_eagerly() or tf.compat.v1.executing_eagerly_outside_functions()
+
+
+def op_input(tensor: tf.Tensor) -> Any:
+    """An eager tensor as an op can take it: shared, or else as a constant of a TF1 graph."""
+    return tensor if _can_capture() else tensor.numpy()
 
 
 def _draw_seed(reading: Reading) -> int:
@@ -33,12 +43,11 @@ class SourceState:
     def __init__(self, reading: Reading, table_ticket: int = 0) -> None:
         # Made outside any trace, so that each call of a tf.function takes the next epoch.
         with eagerly():
-            self._tensor = ops.ext_source_state(_draw_seed(reading), table_ticket)
+            self._tensor = ops.ext_source_state(_draw_seed(reading), table_ticket, reading.shuffle)
 
     def tensor(self) -> tf.Tensor:
         """The state, as the graph being built can hold it."""
-        can_capture = tf.compat.v1.executing_eagerly_outside_functions()
-        if tf.executing_eagerly() or (can_capture and not _tf.in_save_context()):
+        if tf.executing_eagerly() or (_can_capture() and not _tf.in_save_context()):
             return self._tensor
         # A graph that leaves this process cannot capture a variant, so it gets the contents.
         with eagerly():

@@ -16,7 +16,7 @@ from tfdata_ext._parts import Derived
 from tfdata_ext._plan import flat_outputs
 from tfdata_ext._rows import Rows
 from tfdata_ext._sources import TableSource
-from tfdata_ext._state import SourceState, eagerly
+from tfdata_ext._state import SourceState, eagerly, op_input
 
 DEFAULT_BUFFER_BYTES = 256 << 20
 # As Adjustment::Kind in the kernels.
@@ -119,7 +119,7 @@ class TableItems:
             [buffer_bytes, blocks.tolist()] if has_pools else None,
         )
         with eagerly():  # One copy, which a trace captures instead of holding it as a constant.
-            self._arguments["row_map"] = tf.constant(self._arguments["row_map"])
+            self._row_map = tf.constant(self._arguments.pop("row_map"))
 
     def element_spec(self, batch_shape: list[int | None]) -> Any:
         specs = [output.spec(batch_shape) for output in self._outputs]
@@ -130,7 +130,9 @@ class TableItems:
 
     def make_variant(self, is_batched: bool, **arguments: Any) -> tf.Tensor:
         attrs = plan_attrs(self._outputs, is_batched)
-        return ops.ext_arrow_dataset(**self._arguments, **attrs, **arguments)
+        return ops.ext_arrow_dataset(
+            row_map=op_input(self._row_map), **self._arguments, **attrs, **arguments
+        )
 
 
 def load(source: TableSource, structure: Any, rows: Rows) -> Any:

@@ -18,7 +18,7 @@ from tfdata_ext._series import Series
 from tfdata_ext._series_values import load_series
 from tfdata_ext._series_windows import Geometry, Windows, find_windows, no_window_error
 from tfdata_ext._sources import TableSource
-from tfdata_ext._state import SourceState, eagerly
+from tfdata_ext._state import SourceState, eagerly, op_input
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,7 +101,7 @@ class _WindowItems:
         return [self._arguments(), plan_attrs(list(self.columns), is_batched=True)]
 
     def make_variant(self, is_batched: bool, **arguments: Any) -> tf.Tensor:
-        columns = list(self.columns.values())
+        columns = [op_input(column) for column in self.columns.values()]
         return ops.ext_timeseries_dataset(columns=columns, **self._arguments(), **arguments)
 
 

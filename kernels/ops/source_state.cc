@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <atomic>
 #include <cerrno>
 #include <system_error>
 
@@ -18,7 +19,7 @@ constexpr char kNextSplit[] = "next_split";
 constexpr char kTypeName[] = "tfdata_ext::SourceState";
 constexpr int64_t kExportVersion = 1;
 
-// Exported as int64 [version, seed], then the table as an IPC stream, if any.
+// Exported as int64 [version, seed, identity], then any table as an IPC stream.
 struct StateVariant {
   std::string TypeName() const { return kTypeName; }
   std::string DebugString() const { return kTypeName; }
@@ -27,9 +28,9 @@ struct StateVariant {
     // A failure leaves no tensors, which Decode refuses.
     Guarded([&] {
       if (!state) return;
-      std::vector<tf::Tensor> tensors = {tf::Tensor(tf::DT_INT64, {2})};
+      std::vector<tf::Tensor> tensors = {tf::Tensor(tf::DT_INT64, {3})};
       tensors[0].vec<int64_t>().setValues(
-          {kExportVersion, state->first_seed()});
+          {kExportVersion, state->first_seed(), identity});
       if (state->table()) {
         tensors.emplace_back(tf::tstring(state->table()->Serialize()));
       }
@@ -41,7 +42,7 @@ struct StateVariant {
     return Guarded([&] {
              const std::vector<tf::Tensor>& tensors = data.tensors();
              Require(!tensors.empty() && tensors[0].dtype() == tf::DT_INT64 &&
-                         tensors[0].NumElements() == 2 &&
+                         tensors[0].NumElements() == 3 &&
                          tensors[0].flat<int64_t>()(0) == kExportVersion,
                      "Unknown version.");
              std::shared_ptr<const MemoryTable> table;
@@ -52,6 +53,7 @@ struct StateVariant {
                table = MemoryTable::Deserialize(
                    std::string(tensors[1].scalar<tf::tstring>()()));
              }
+             identity = tensors[0].flat<int64_t>()(2);
              state = std::make_shared<SourceState>(
                  tensors[0].flat<int64_t>()(1), std::move(table));
            })
@@ -59,11 +61,17 @@ struct StateVariant {
   }
 
   std::shared_ptr<SourceState> state;
+  // TensorFlow merges equal constants, and two shuffles with one seed would
+  // then count each other's epochs. It is a count, so that `snapshot` sees the
+  // same graph when a program is run again.
+  int64_t identity = 0;
 };
 
 class SourceStateOp : public tf::OpKernel {
  public:
-  using OpKernel::OpKernel;
+  explicit SourceStateOp(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
+    OP_REQUIRES_OK(ctx, ctx->GetAttr("shuffles", &shuffles_));
+  }
 
   void Compute(tf::OpKernelContext* ctx) override {
     OP_REQUIRES_OK(
@@ -75,10 +83,15 @@ class SourceStateOp : public tf::OpKernel {
           tf::Tensor output(tf::DT_VARIANT, {});
           output.scalar<tf::Variant>()() =
               StateVariant{std::make_shared<SourceState>(
-                  seed, ticket ? ClaimTable(ticket) : nullptr)};
+                               seed, ticket ? ClaimTable(ticket) : nullptr),
+                           shuffles_ ? ++last_identity_ : 0};
           ctx->set_output(0, output);
         }));
   }
+
+ private:
+  static inline std::atomic<int64_t> last_identity_ = 0;
+  bool shuffles_;
 };
 
 // SerializeTensor, with the check of size that it lacks.
@@ -257,6 +270,7 @@ REGISTER_OP("Ext>SourceState")
     .Input("seed: int64")
     .Input("table_ticket: int64")
     .Output("state: variant")
+    .Attr("shuffles: bool = false")
     .SetIsStateful()
     .SetShapeFn(tf::shape_inference::ScalarShape);
 REGISTER_KERNEL_BUILDER(Name("Ext>SourceState").Device(tf::DEVICE_CPU),

@@ -84,7 +84,7 @@ class WindowingIterator : public tf::data::DatasetIterator<Dataset> {
       TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
 
   bool input_ended() const TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return input_ == nullptr;
+    return input_ended_;
   }
 
   // Reads the input's next element or error, unless this finds its end.
@@ -100,10 +100,8 @@ class WindowingIterator : public tf::data::DatasetIterator<Dataset> {
     bool end = false;
     absl::Status status = input_->GetNext(ctx, element, &end);
     if (!status.ok()) return status;
-    if (end) {
-      input_.reset();
-      return status;
-    }
+    input_ended_ = end;
+    if (end) return status;
     const tf::DataTypeVector& dtypes = dataset()->upstream()->output_dtypes();
     bool as_declared = element->size() == dtypes.size();
     for (size_t i = 0; as_declared && i < dtypes.size(); ++i) {
@@ -155,7 +153,7 @@ class WindowingIterator : public tf::data::DatasetIterator<Dataset> {
     return Guarded([&] {
       CheckpointWriter writer(raw_writer, prefix(), dataset()->fingerprint());
       writer.Integer(kInputEnded, input_ended());
-      if (input_) ThrowIfError(this->SaveInput(ctx, raw_writer, input_));
+      ThrowIfError(this->SaveInput(ctx, raw_writer, input_));
       SaveBuffer(writer);
     });
   }
@@ -168,19 +166,14 @@ class WindowingIterator : public tf::data::DatasetIterator<Dataset> {
       const CheckpointReader reader(raw_reader, prefix(),
                                     dataset()->fingerprint());
       RestoreBuffer(ctx, raw_reader, reader);
-      if (reader.Integer(kInputEnded, 0, 1)) {
-        input_.reset();
-        return;
-      }
-      if (!input_) {
-        ThrowIfError(
-            dataset()->upstream()->MakeIterator(ctx, this, prefix(), &input_));
-      }
+      input_ended_ = reader.Integer(kInputEnded, 0, 1);
       ThrowIfError(this->RestoreInput(ctx, raw_reader, input_));
     });
   }
 
+  // Kept past its end, so that a checkpoint still holds a source's epoch.
   std::unique_ptr<tf::data::IteratorBase> input_ TF_GUARDED_BY(mutex_);
+  bool input_ended_ TF_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace tfdata_ext
