@@ -1,5 +1,7 @@
 #include "kernels/ops/kernel_dataset.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
@@ -22,6 +24,18 @@ constexpr int64_t kMaxInlineBytes = 256;
 bool IsWrittenByBuilder(const std::string& attr) {
   return attr[0] == '_' || attr == "output_types" || attr == "output_shapes" ||
          attr == "metadata";
+}
+
+// malloc maps a large tensor afresh, and faulting it in by small pages costs
+// more than filling it. A system that refuses the advice is only slower.
+void AdviseHugePages(void* data, uintptr_t bytes) {
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const uintptr_t address = reinterpret_cast<uintptr_t>(data);
+  const uintptr_t start = (address + kHugePage - 1) / kHugePage * kHugePage;
+  const uintptr_t stop = (address + bytes) / kHugePage * kHugePage;
+  if (start < stop) {
+    madvise(reinterpret_cast<void*>(start), stop - start, MADV_HUGEPAGE);
+  }
 }
 
 }  // namespace
@@ -222,6 +236,7 @@ tf::Tensor Allocate(tf::Allocator* allocator, tf::DataType dtype,
   ThrowIfError(tf::TensorShape::BuildTensorShape(shape, &checked));
   tf::Tensor tensor(allocator, dtype, checked);
   if (!tensor.IsInitialized()) throw std::bad_alloc();
+  AdviseHugePages(tensor.data(), bytes);
   return tensor;
 }
 
