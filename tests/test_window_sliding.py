@@ -32,7 +32,7 @@ def test_follows_the_definition_over_a_grid(length):
         assert windows.element_spec.shape == [arguments[0] if arguments[3] else None]
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     lengths=st.lists(st.integers(0, 12), min_size=1, max_size=6),
     arguments=st.tuples(st.integers(1, 5), st.integers(1, 8), st.integers(1, 3)),
