@@ -15,12 +15,12 @@ CXX_FILES := $(wildcard kernels/*/*.cc kernels/*/*.h)
 NATIVE := $(MAKE) --no-print-directory -j$(shell nproc) -f tools/native.mk
 installed = $(1:%=$(VENV)/.installed-%)
 
-.PHONY: help build test lint format demo bench bazel-test sanitize fuzz clean
+.PHONY: help build test lint format demo bench bazel-test sanitize fuzz test-older clean
 # Two pips must not write to one environment. The compilers still run in parallel.
 .NOTPARALLEL:
 
 help:
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+	@sed -n 's/^\([a-z%-]*\):.*## /\1\t/p' Makefile | expand -t 12
 
 build: $(call installed,build) ## Compile the kernels into tfdata_ext/
 	$(BIN)/python setup.py --quiet build_ext --inplace
@@ -53,6 +53,20 @@ sanitize: $(call installed,build) ## Run the C++ tests under AddressSanitizer an
 
 fuzz: ## Run each fuzzer for FUZZ_SECONDS (needs clang with libFuzzer)
 	@$(NATIVE) fuzz
+
+check-%: $(call installed,test) ## Install a wheel, sdist or git URL in a new environment, and train
+	$(BIN)/python tools/check_install.py $*
+
+# The tests run from a copy with no package in it, so they import the installed one.
+OLDER := $(VENV)-older
+test-older: ## Build against requirements/older.txt without isolation, and test (ARGS go to pytest)
+	$(PYTHON) -m venv $(OLDER)
+	$(OLDER)/bin/pip install --quiet --requirement requirements/older.txt $$(grep '^[a-z]' requirements/test.txt)
+	$(OLDER)/bin/pip install --quiet --no-deps --requirement requirements/demo-data.txt
+	$(OLDER)/bin/pip install --quiet --force-reinstall --no-deps --no-build-isolation .
+	rm -rf build/older && mkdir build/older
+	cp -r README.md pyproject.toml benchmarks docs examples tests build/older
+	cd build/older && $(abspath $(OLDER))/bin/python -m pytest --numprocesses=2 $(ARGS)
 
 clean: ## Remove what the builds made, but keep the environment
 	rm -rf build dist bazel-* *.egg-info tfdata_ext/libtfdata_ext.so tfdata_ext/built_for.json
