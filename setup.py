@@ -68,7 +68,7 @@ def ninja_script(compiler: list[str], sources: list[str]) -> str:
         "  deps = gcc",
         "rule link",
         # No run path: the package imports both libraries, wherever they are, before it loads.
-        f"  command = $cxx -shared -s -Wl,--no-undefined $in {' '.join(libraries)} -o $out",
+        f"  command = $cxx -shared -Wl,--no-undefined $in {' '.join(libraries)} -o $out",
         "  description = link $out",
     ]
     for source in sources:

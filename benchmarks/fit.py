@@ -11,7 +11,7 @@ from keras import layers
 from benchmarks import series, tables, text
 from benchmarks.harness import REPEATS, Workload, compare, seconds
 
-STEPS = 300
+STEPS = 200
 
 
 def _tabular_model() -> keras.Model:
@@ -55,7 +55,7 @@ def measure_fit(name: str, folder: Path, scale: float) -> list[dict]:
     speeds = []
     for contender in contenders:
         contender.target = None
-        steps = min(STEPS, contender.timed_batches or STEPS, workload.items // workload.batch_size)
+        steps = min(STEPS, workload.items // workload.batch_size)
         pairs = contender.subject.map(to_pair).prefetch(tf.data.AUTOTUNE).repeat()
         model = make_model()
         model.compile("adam", "mse")

@@ -36,6 +36,12 @@ class Workload:
     is_shuffled: bool = False
 
 
+def shuffled_indices(count: int, batch_size: int) -> tf.data.Dataset:
+    """For peers. One op for the whole permutation is far faster than a shuffle buffer."""
+    whole = tf.data.Dataset.from_tensors(count).map(lambda n: tf.random.shuffle(tf.range(n)))
+    return whole.rebatch(batch_size)
+
+
 def _rows(dataset: tf.data.Dataset) -> list[tuple]:
     rows: list[tuple] = []
     for batch in dataset.as_numpy_iterator():

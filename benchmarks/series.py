@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from benchmarks.harness import Contender, Workload
+from benchmarks.harness import Contender, Workload, shuffled_indices
 
 SIZE = 128
 BATCH = 256
@@ -78,9 +78,7 @@ def forecast(folder: Path, scale: float) -> Workload:
     )
 
     table, labels, steps = tf.constant(data), tf.constant(data[:, 0]), tf.range(SIZE)
-    # A whole permutation in one op is far faster than a shuffle buffer of single starts.
-    starts = tf.data.Dataset.from_tensors(count).map(lambda n: tf.random.shuffle(tf.range(n)))
-    gathered = starts.rebatch(BATCH).map(
+    gathered = shuffled_indices(count, BATCH).map(
         lambda s: (tf.gather(table, s[:, None] + steps), tf.gather(labels, s + SIZE)),
         num_parallel_calls=tf.data.AUTOTUNE,
     )

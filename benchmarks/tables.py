@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from benchmarks.harness import Contender, Workload
+from benchmarks.harness import Contender, Workload, shuffled_indices
 
 BATCH = 1024
 ROWS = 8_000_000
@@ -118,10 +118,28 @@ def tokens(folder: Path, scale: float) -> Workload:
             out[: len(row["input_ids"])] = row["input_ids"]
         return {"input_ids": padded}
 
-    theirs = datasets.load_from_disk(folder).to_tf_dataset(size, "input_ids", True, pad)
+    saved = datasets.load_from_disk(folder)
+    theirs = saved.with_format("numpy").to_tf_dataset(size, "input_ids", True, pad)
+    lists = saved.data.table["input_ids"].combine_chunks()
+
+    def batches() -> Iterator[np.ndarray]:
+        order = np.random.default_rng().permutation(count)
+        for first in range(0, count, size):
+            taken = lists.take(order[first : first + size])
+            lengths = taken.value_lengths().to_numpy()
+            padded = np.zeros((len(taken), lengths.max()), np.int64)
+            padded[np.arange(lengths.max()) < lengths[:, None]] = taken.flatten()
+            yield padded
+
+    generated = tf.data.Dataset.from_generator(batches, output_signature=ours.element_spec)
     contenders = [
         Contender("tfe.from_huggingface", ours, "ours"),
         Contender("to_tf_dataset", theirs, target=100, timed_batches=150),
+        Contender(
+            "pyarrow take + from_generator",
+            generated.prefetch(tf.data.AUTOTUNE),
+            timed_batches=1500,
+        ),
         Contender("a plain copy of the ids", values.copy, "limit"),
     ]
     return Workload("lists", count, size, contenders, is_shuffled=True)
@@ -138,8 +156,14 @@ def shuffled_tabular(folder: Path, scale: float) -> Workload:
         order = np.random.default_rng().permutation(len(table))
         return (table.take(order[i : i + BATCH]) for i in range(0, len(order), BATCH))
 
+    columns = {name: tf.constant(table[name].to_numpy()) for name in table.column_names}
+    gathered = shuffled_indices(len(table), BATCH).map(
+        lambda rows: {name: tf.gather(column, rows) for name, column in columns.items()},
+        num_parallel_calls=tf.data.AUTOTUNE,
+    )
     contenders = [
         Contender(OURS, ours, "ours"),
+        Contender("shuffled indices + parallel tf.gather", gathered.prefetch(tf.data.AUTOTUNE)),
         Contender(
             "pyarrow take + from_generator",
             _generated(batches, ours.element_spec),

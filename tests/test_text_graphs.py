@@ -180,7 +180,7 @@ def test_dropping_an_iterator_stops_a_search_that_would_take_hours(tmp_path):
 )
 def test_the_op_refuses_inconsistent_arguments(change, message):
     arguments = {
-        "state": ops.ext_source_state(0, 0),
+        "state": ops.ext_source_state(0, 0, []),
         "paths": [["a.txt"]],
         "compressions": [[""]],
         "vocabularies": [tf.constant([], tf.string)],

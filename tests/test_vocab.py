@@ -104,9 +104,10 @@ def test_a_file_in_another_encoding(tmp_path):
     assert tfe.Vocab.from_file(path, encoding="utf-16") == tfe.Vocab(["é"])
 
 
-def test_spaces_around_a_files_tokens_matter_only_with_a_delimiter(tmp_path):
+def test_spaces_around_a_files_tokens_are_kept_and_pointed_out(tmp_path):
     path, vocab = write(tmp_path / "a.txt", ["a", "b "]), write(tmp_path / "v.txt", ["a ", "b "])
-    assert elements(Text(path, vocab=vocab)) == [[4], [5]]
+    with pytest.warns(UserWarning, match="'a '"):
+        assert elements(Text(path, vocab=vocab)) == [[3], [3]]
     assert elements(Text(path, vocab=vocab, delimiter=",")) == [[3], [5]]
 
 

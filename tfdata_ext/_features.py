@@ -1,5 +1,6 @@
 """Plans columns with Hugging Face's defaults, from a dataset's features in their JSON form."""
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,12 +9,14 @@ import tensorflow as tf
 
 from tfdata_ext._images import ImageDecoder
 from tfdata_ext._leaves import Leaf, Output
+from tfdata_ext._parts import Derived
 from tfdata_ext._plan import Planner
 from tfdata_ext._selectors import Column
 from tfdata_ext._sources import ColumnPath, TableSource
 from tfdata_ext._types import Level, Logical, Scalar, StructOf
 
 _FILE_MEMBERS = ("bytes", "path")
+_FILE_COLUMN, _ROW_COLUMN = "__tfdata_ext_file__", "__tfdata_ext_row__"
 
 
 def _leaf_features(feature: Any, path: ColumnPath = ()) -> Iterator[tuple[ColumnPath, dict]]:
@@ -46,7 +49,11 @@ class FeaturePlanner(Planner):
     def decode_images(self, structure: Any, element: Any) -> Any:
         """The element for a planned `structure`, with pixels in place of each image's file."""
         if decoder := self._decoders.get(id(structure)):
-            return decoder.decode(element["bytes"], element["path"])
+            places = element["path"]
+            if "row" in element:
+                rows = tf.strings.as_string(element["row"])
+                places = tf.strings.join([element["file"], ", row ", rows, " ", places])
+            return decoder.decode(element["bytes"], element["path"], places)
         if isinstance(structure, dict):
             return {key: self.decode_images(own, element[key]) for key, own in structure.items()}
         if isinstance(structure, tuple):
@@ -57,6 +64,19 @@ class FeaturePlanner(Planner):
         if pa.types.is_integer(scalar.arrow):
             return tf.int64
         return tf.float32 if pa.types.is_floating(scalar.arrow) else scalar.dtype
+
+    def _place_outputs(self, label: str) -> dict[str, Output]:
+        """Each row's file and number, for the decoder's messages."""
+        for part in self.source.parts:
+            part.derive(
+                _FILE_COLUMN,
+                Derived(pa.string(), os.path.basename(part.path).encode(errors="replace")),
+            )
+            part.derive(_ROW_COLUMN, Derived(pa.int64(), 0, step=1))
+        return {
+            "file": Output((Leaf(label, (_FILE_COLUMN,), tf.string),)),
+            "row": Output((Leaf(label, (_ROW_COLUMN,), tf.int64),)),
+        }
 
     def _has_lists(self, structure: Any) -> bool:
         return id(structure) in self._decoders or super()._has_lists(structure)
@@ -79,6 +99,8 @@ class FeaturePlanner(Planner):
         }
         if feature["_type"] == "Image" and feature.get("decode", True):
             fill = 0 if column.fill is None and self.fill_nulls else column.fill
+            if not levels:
+                file |= self._place_outputs(label)
             self._decoders[id(file)] = ImageDecoder.checked(
                 label, column, feature.get("mode"), fill
             )

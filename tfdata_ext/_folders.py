@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import warnings
 from typing import Any
 from urllib.parse import unquote, unquote_to_bytes
 
@@ -28,6 +29,18 @@ def saved_splits(folder: str) -> list[str] | None:
     return read_json(folder, "dataset_dict.json").get("splits")
 
 
+def hub_splits(folder: str) -> dict[str, list[str]]:
+    """Each split's files, named as on the Hub: data/train-00000-of-00002.parquet."""
+    splits: dict[str, list[str]] = {}
+    for place in (folder, os.path.join(folder, "data")):
+        for path in visible_entries(place) if os.path.isdir(place) else ():
+            if match := re.match(
+                r"(.+)-\d{5}-of-\d{5}\b.*\.(parquet|arrow)$", os.path.basename(path)
+            ):
+                splits.setdefault(match[1], []).append(path)
+    return splits
+
+
 def table_entries(folder: str) -> list[str]:
     if splits := saved_splits(folder):
         raise ValueError(
@@ -35,8 +48,16 @@ def table_entries(folder: str) -> list[str]:
             "folder of one split."
         )
     listed = read_json(folder, "state.json").get("_data_files")
+    if os.path.isdir(os.path.join(folder, "_delta_log")):
+        warnings.warn(
+            f"{folder} is a Delta Lake table, whose log is not read, so deleted and replaced rows "
+            "come back. Pass the list of its current files instead.",
+            stacklevel=2,
+        )
     if listed is None:
         return visible_entries(folder)
+    if not listed:
+        raise ValueError(f"{folder} was saved with no rows, so it has no schema. Leave it out.")
     return [os.path.join(folder, entry["filename"]) for entry in listed]
 
 
@@ -55,14 +76,17 @@ def _is_integer(text: bytes) -> bool:
 
 
 def add_partition_columns(files: list[FoundFile], parts: list[Part]) -> None:
-    partitions = [_partition_values(file) for file in files]
+    counted = [pair for pair in zip(files, parts, strict=True) if pair[1].rows]
+    partitions = [
+        (part, _partition_values(file)) for file, part in counted or [(files[0], parts[0])]
+    ]
     text_keys = {
         key
-        for values in partitions
+        for _, values in partitions
         for key, value in values.items()
         if value is not None and not _is_integer(value)
     }
-    for part, values in zip(parts, partitions, strict=True):
+    for part, values in partitions:
         for key, value in values.items():
             if key in text_keys:
                 part.derive(key, Derived(pa.string(), value))

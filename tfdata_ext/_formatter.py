@@ -59,6 +59,34 @@ def _empty(spec: tf.TensorSpec | tf.RaggedTensorSpec) -> tf.Tensor:
     return tf.zeros([size or 0 for size in spec.shape], spec.dtype)
 
 
+def _features_as_json(features: Any) -> dict[str, Any]:
+    if not features:
+        return {}
+    import datasets  # Whoever has features has this package.
+
+    return datasets.Features(features).to_dict()
+
+
+def _checked(table: Any) -> pa.Table:
+    if not isinstance(table, pa.Table | pa.RecordBatch):
+        raise TypeError(f"table must be a pyarrow.Table, got {type(table).__name__}.")
+    return table
+
+
+def _convert(source: TableSource, structure: Any) -> Any:
+    if source.rows == 0:
+        return tf.nest.map_structure(lambda output: _empty(output.spec([0])), structure)
+    try:
+        return load(source, structure, Rows(range(source.rows)))
+    except tf.errors.InvalidArgumentError as error:
+        # The kernel's advice names arguments that a formatter does not have.
+        fault = error.message.partition("<table>: ")[2].partition(" Pass Column(")[0]
+        if not fault:
+            raise
+        advice = "Fill or cast it in the table, or use from_huggingface, which has options for it."
+        raise tf.errors.InvalidArgumentError(None, None, f"The {fault} {advice}") from None
+
+
 class TFFormatter:
     """Converts a `pyarrow.Table` to tensors as the TensorFlow formatter of `datasets` does.
 
@@ -96,22 +124,16 @@ class TFFormatter:
 
     def format_column(self, table: pa.Table) -> Any:
         """The table's first column."""
-        return next(iter(self.format_batch(table.select([0])).values()))
+        return next(iter(self.format_batch(_checked(table).select([0])).values()))
 
     def format_batch(self, table: pa.Table) -> dict[str, Any]:
         """A dict of all columns."""
-        if not isinstance(table, pa.Table | pa.RecordBatch):
-            raise TypeError(f"table must be a pyarrow.Table, got {type(table).__name__}.")
-        source = TableSource.open(table.replace_schema_metadata())
-        rows = Rows(range(source.rows))
-        features = {} if self.features is None else self.features.to_dict()
+        source = TableSource.open(_checked(table).replace_schema_metadata())
+        features = _features_as_json(self.features)
         dtype = self.tf_tensor_kwargs.get("dtype")
         planner = _FormatPlanner(source, features, None if dtype is None else checked_dtype(dtype))
         structure = planner.plan(None)
-        if rows:
-            batch = load(source, structure, rows)
-        else:
-            batch = tf.nest.map_structure(lambda output: _empty(output.spec([0])), structure)
+        batch = _convert(source, structure)
         return tf.nest.map_structure(self._finish, planner.decode_images(structure, batch))
 
     def _finish(self, tensor: Any) -> Any:

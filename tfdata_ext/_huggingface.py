@@ -45,10 +45,14 @@ def _open_saved(folder: str, split: Any) -> tuple[TableSource, dict[str, Any], R
     if splits is not None:
         _check_split(split, splits)
         folder = os.path.join(folder, str(split))
-    source = TableSource.open(folder)
     state = _folders.read_json(folder, "state.json")
-    if splits is None:
-        _check_only_split(split, state.get("_split"))
+    if not state and (files := _folders.hub_splits(folder)):
+        _check_split(split, list(files))
+        source = TableSource.open(files[str(split)])
+    else:
+        source = TableSource.open(folder)
+        if splits is None:
+            _check_only_split(split, state.get("_split"))
     keys = ("_format_type", "_format_columns", "_output_all_columns")
     _apply_format(source, *(state.get(key) for key in keys))
     # Parquet files from the Hub have the same information in their schema.

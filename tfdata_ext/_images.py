@@ -3,11 +3,38 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 import tensorflow as tf
 
+from tfdata_ext._plan import value_bytes
 from tfdata_ext._selectors import Column
+from tfdata_ext._types import Scalar
 
 _MODE_CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4}
+_JPEG, _PNG = b"\xff\xd8\xff", b"\x89PNG"
+
+
+def _with_channels(image: tf.Tensor, wanted: int | None) -> tf.Tensor:
+    """The decoders convert only some formats to some numbers of channels."""
+    if wanted is None:
+        return image
+    found = tf.shape(image)[2]
+
+    def converted() -> tf.Tensor:
+        colour = tf.gather(image, tf.where(found < 3, [0, 0, 0], [0, 1, 2]), axis=2)
+        if wanted == 4:
+            opaque = tf.fill(tf.shape(image[..., :1]), tf.constant(image.dtype.max, image.dtype))
+            return tf.concat(
+                [colour, tf.cond(found % 2 == 0, lambda: image[..., -1:], lambda: opaque)], 2
+            )
+        if wanted == 1:
+            return tf.cond(
+                found < 3, lambda: image[..., :1], lambda: tf.image.rgb_to_grayscale(colour)
+            )
+        return colour
+
+    return tf.cond(found == wanted, lambda: image, converted)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,70 +55,97 @@ class ImageDecoder:
                     f"channels, got {list(column.shape)}."
                 )
             height, width, channels = column.shape
-        if column.pad is not None or column.truncate or column.dtype == tf.string:
+        dtype = column.dtype or tf.uint8
+        if column.pad is not None or column.truncate or dtype in (tf.string, tf.bool, tf.int8):
             raise ValueError(
-                f'The image "{label}" takes no pad, truncate or dtype=tf.string. Resize it in a '
-                f'map, or select "{label}.bytes" for the encoded image.'
+                f'The image "{label}" takes no pad or truncate, and a dtype that holds 0 to 255. '
+                f'Resize or cast it in a map, or select "{label}.bytes" for the encoded image.'
             )
-        shape = (height, width, channels or _MODE_CHANNELS.get(mode or ""))
-        return cls(label, shape, column.dtype or tf.uint8, fill)
+        if fill is not None:
+            pixel = value_bytes(f'The fill of "{label}"', fill, Scalar(pa.uint8()), dtype)
+            fill = np.frombuffer(pixel, dtype.as_numpy_dtype)[0]
+        return cls(label, (height, width, channels or _MODE_CHANNELS.get(mode or "")), dtype, fill)
 
-    def decode(self, data: Any, paths: Any) -> Any:
-        """Images from a scalar, dense or ragged tensor of their bytes, or else their paths."""
+    def decode(self, *files: Any) -> Any:
+        """Images from scalar, dense or ragged tensors of their bytes, paths and places."""
+        data = files[0]
         if isinstance(data, tf.RaggedTensor):
-            return data.with_flat_values(self.decode(data.flat_values, paths.flat_values))
+            return data.with_flat_values(self.decode(*(part.flat_values for part in files)))
         if data.shape.rank == 0:
-            return self._decode_one(data, paths)
+            return self._decode_one(*files)
         free = [axis for axis, size in enumerate(self.shape) if size is None]
         shape = [*data.shape[1:], *self.shape]
-        if not free:
-            spec = tf.TensorSpec(shape, self.dtype)
-            return tf.map_fn(
-                lambda pair: self.decode(*pair), (data, paths), fn_output_signature=spec
-            )
-        ragged_rank = data.shape.rank - 1 + free[-1]
+        ragged_rank = data.shape.rank - 1 + free[-1] if free else 0
 
-        def decode_item(pair: tuple[tf.Tensor, tf.Tensor]) -> Any:
-            item = self.decode(*pair)
+        def decode_item(file: tuple[tf.Tensor, ...]) -> Any:
+            item = self.decode(*file)
             if isinstance(item, tf.Tensor) and ragged_rank:
                 return tf.RaggedTensor.from_tensor(item, ragged_rank=ragged_rank)
             return item
 
-        ragged_spec = tf.RaggedTensorSpec(shape, self.dtype, ragged_rank)
-        return tf.map_fn(decode_item, (data, paths), fn_output_signature=ragged_spec)
+        spec = (
+            tf.RaggedTensorSpec(shape, self.dtype, ragged_rank)
+            if free
+            else tf.TensorSpec(shape, self.dtype)
+        )
+        return tf.map_fn(decode_item, files, fn_output_signature=spec)
 
-    def _decode_one(self, data: tf.Tensor, path: tf.Tensor) -> tf.Tensor:
+    def _requiring(
+        self, condition: tf.Tensor, place: tf.Tensor, problem: str, *details: Any
+    ) -> Any:
         # tf.Assert escapes quotation marks, so these messages have none.
+        message = [place, f"Column `{self.label}` has {problem}", *details]
+        return tf.control_dependencies([tf.Assert(condition, message)])
+
+    def _decode_one(self, data: tf.Tensor, path: tf.Tensor, place: tf.Tensor) -> tf.Tensor:
         is_null = (data == b"") & (path == b"")
 
         def decoded() -> tf.Tensor:
-            message = (
-                f"Column `{self.label}` has a null image. Select it by Column(..., shape=..., "
-                "fill=...), or pass fill_nulls=True."
-            )
-            with tf.control_dependencies([tf.Assert(~is_null, [message])]):
+            problem = "a null image. Select it by Column(..., fill=...), or pass fill_nulls=True."
+            with self._requiring(~is_null, place, problem):
                 encoded = tf.cond(data == b"", lambda: tf.io.read_file(path), lambda: data)
-                return tf.cast(self._pixels(encoded), self.dtype)
+            return self._fitted(self._pixels(encoded, place), place)
 
         if self.fill is None:
             return decoded()
         sizes = [size or 0 for size in self.shape]
-        image = tf.cond(is_null, lambda: tf.fill(sizes, tf.cast(self.fill, self.dtype)), decoded)
-        return tf.ensure_shape(image, self.shape)
-
-    def _pixels(self, encoded: tf.Tensor) -> tf.Tensor:
-        channels = self.shape[2] or 0
-        image = tf.cond(
-            tf.io.is_jpeg(encoded),
-            # The method that Pillow uses, so that pixels equal those of `datasets`.
-            lambda: tf.io.decode_jpeg(encoded, channels, dct_method="INTEGER_ACCURATE"),
-            lambda: tf.io.decode_image(encoded, channels, expand_animations=False),
+        return tf.ensure_shape(
+            tf.cond(is_null, lambda: tf.fill(sizes, self.fill), decoded), self.shape
         )
+
+    def _pixels(self, encoded: tf.Tensor, place: tf.Tensor) -> tf.Tensor:
+        def starts_with(*magics: bytes) -> tf.Tensor:
+            heads = tf.strings.substr(encoded, [0] * len(magics), list(map(len, magics)))
+            return tf.reduce_any(heads == list(magics))
+
+        def narrow() -> tf.Tensor:
+            image = tf.cond(
+                starts_with(_JPEG),
+                # The method that Pillow uses, so that pixels equal those of `datasets`.
+                lambda: tf.io.decode_jpeg(encoded, dct_method="INTEGER_ACCURATE"),
+                lambda: tf.io.decode_image(encoded, expand_animations=False),
+            )
+            return tf.cast(_with_channels(image, self.shape[2]), self.dtype)
+
+        def wide() -> tf.Tensor:
+            problem = "a 16-bit image. Select it by Column(..., dtype=tf.uint16)."
+            with self._requiring(tf.constant(float(self.dtype.max) >= 2**16 - 1), place, problem):
+                image = tf.io.decode_png(encoded, dtype=tf.uint16)
+            return tf.cast(_with_channels(image, self.shape[2]), self.dtype)
+
+        problem = "an image that is no JPEG, PNG, GIF, BMP or WebP. Convert it, or filter it out."
+        with self._requiring(starts_with(_JPEG, _PNG, b"GIF8", b"BM", b"RIFF"), place, problem):
+            header = tf.io.decode_raw(encoded, tf.uint8, fixed_length=26)
+            # A PNG of 16-bit grey, such as a depth map, has nothing to spare in its low byte.
+            is_wide = starts_with(_PNG) & (header[24] == 16) & (header[25] == 0)
+            return tf.cond(is_wide, wide, narrow)
+
+    def _fitted(self, image: tf.Tensor, place: tf.Tensor) -> tf.Tensor:
         found = tf.shape(image)
         wanted = [found[axis] if size is None else size for axis, size in enumerate(self.shape)]
-        message = (
-            f"Column `{self.label}` has an image that does not fit shape={list(self.shape)}. "
-            "Leave out shape and resize in a map. Its shape is"
+        problem = (
+            f"an image that does not fit shape={list(self.shape)}. Leave out shape, and resize "
+            "in a map. Its shape is"
         )
-        with tf.control_dependencies([tf.Assert(tf.reduce_all(found == wanted), [message, found])]):
+        with self._requiring(tf.reduce_all(found == wanted), place, problem, found):
             return tf.ensure_shape(image, self.shape)

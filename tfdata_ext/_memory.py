@@ -8,6 +8,11 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
+from tfdata_ext._paths import is_path
+from tfdata_ext._types import UNREADABLE_KEY
+
+_CONVERSION_ERRORS = (pa.ArrowException, TypeError, ValueError, OverflowError)
+
 
 def _flat_array(values: np.ndarray) -> pa.Array:
     kind = values.dtype.kind
@@ -15,15 +20,17 @@ def _flat_array(values: np.ndarray) -> pa.Array:
         return pa.array(
             values.astype(object), pa.large_binary() if kind == "S" else pa.large_string()
         )
-    if kind in "mM" and np.datetime_data(values.dtype)[0] not in ("s", "ms", "us", "ns"):
-        is_date = kind == "M" and np.datetime_data(values.dtype)[0] in "YMWD"
-        values = values.astype(f"{kind}8[{'D' if is_date else 's'}]")
+    if kind in "mM":  # Arrow has few units, and no multiples of one.
+        unit = np.datetime_data(values.dtype)[0]
+        if unit not in ("s", "ms", "us", "ns"):
+            unit = "D" if kind == "M" and unit in "YMWD" else "s" if unit in "YMWDhm" else "ns"
+        values = values.astype(f"{kind}8[{unit}]", copy=False)
     if not values.dtype.isnative:
         values = values.astype(values.dtype.newbyteorder("="))
     return pa.array(values, from_pandas=kind == "O")
 
 
-def _column(values: Any) -> pa.Array | pa.ChunkedArray:
+def as_column(values: Any) -> pa.Array | pa.ChunkedArray:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
     if tf.is_symbolic_tensor(values):
@@ -48,8 +55,8 @@ def _table_of_arrays(arrays: Mapping[Any, Any]) -> pa.Table:
         if not isinstance(name, str):
             raise TypeError(f"A column's name must be a string, got {name!r}.")
         try:
-            columns[name] = _column(values)
-        except (pa.ArrowException, TypeError, OverflowError) as error:
+            columns[name] = as_column(values)
+        except _CONVERSION_ERRORS as error:
             raise TypeError(f'"{name}" cannot be a column: {error}.') from None
     lengths = {name: len(column) for name, column in columns.items()}
     if len(set(lengths.values())) > 1:
@@ -57,16 +64,52 @@ def _table_of_arrays(arrays: Mapping[Any, Any]) -> pa.Table:
     return pa.table(columns)
 
 
+def _read_stream(source: Any) -> pa.Table:
+    return pa.RecordBatchReader.from_stream(source).read_all()
+
+
+def _table_of_frame(frame: Any) -> pa.Table:
+    """A column that Arrow cannot hold, such as one of mixed objects, fails only if selected."""
+    try:
+        return _read_stream(frame)
+    except _CONVERSION_ERRORS:
+        if not hasattr(frame, "columns") or not hasattr(frame, "__getitem__"):
+            raise
+    reasons = {}
+    for name in frame.columns:
+        try:
+            _read_stream(frame[[name]])
+        except _CONVERSION_ERRORS as error:
+            reasons[name] = f"has no Arrow type ({error!s:.200})"
+    table = _read_stream(frame[[name for name in frame.columns if name not in reasons]])
+    for name, reason in reasons.items():
+        field = pa.field(str(name), pa.null(), metadata={UNREADABLE_KEY: reason})
+        table = table.append_column(field, pa.nulls(table.num_rows))
+    return table
+
+
+def is_array(source: Any) -> bool:
+    """Whether this is the values of one column, with no name to select it by."""
+    is_series = type(source).__name__ == "Series" or isinstance(source, pa.Array | pa.ChunkedArray)
+    return is_series or isinstance(source, np.ndarray | tf.Tensor)
+
+
 def as_table(source: Any) -> pa.Table | None:
-    """None if `source` is not data in memory."""
+    """None for what may be paths."""
     if isinstance(source, pa.Table):
         return source
     if type(source).__module__.startswith("datasets."):
         raise TypeError(f"For a {type(source).__name__} of `datasets`, call from_huggingface.")
     if isinstance(source, Mapping):
         return _table_of_arrays(source)
-    if hasattr(source, "__arrow_c_stream__"):
-        return pa.RecordBatchReader.from_stream(source).read_all()
-    if isinstance(source, np.ndarray) and source.dtype.kind not in "SUO":
-        raise TypeError('A NumPy array needs a column name: pass {"name": array}.')
-    return None
+    if hasattr(source, "__arrow_c_stream__") and not is_array(source):
+        return _table_of_frame(source)
+    first = source[0] if isinstance(source, list | tuple) and source else source
+    is_text = isinstance(first, np.ndarray) and first.dtype.kind in "SUO"
+    if is_path(first) or is_text or tf.is_tensor(first) or isinstance(first, list | tuple):
+        return None
+    raise TypeError(
+        "source must be paths, a pyarrow.Table, a DataFrame or a dict of arrays, got "
+        f'{type(first).__name__}. Name an array as {{"name": array}}, collect() a lazy frame, and '
+        "join tables by pyarrow.concat_tables."
+    )

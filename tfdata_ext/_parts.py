@@ -56,9 +56,19 @@ def reporting_damage(path: str) -> Iterator[None]:
         raise tf.errors.DataLossError(None, None, message) from None
 
 
-def _validate(array: pa.Array) -> None:
+def _addresses(array: pa.Array) -> list[int]:
+    return [len(array), array.offset, *(buffer.address for buffer in array.buffers() if buffer)]
+
+
+def _validate(array: pa.Array, previous: pa.Array | None = None) -> None:
     """Checks all that keeps pyarrow's compute functions within their buffers."""
-    if pa.types.is_temporal(array.type) or pa.types.is_decimal(array.type):
+    if isinstance(array, pa.DictionaryArray):
+        # Batches share a dictionary, which is checked once.
+        if previous is None or _addresses(previous.dictionary) != _addresses(array.dictionary):
+            _validate(array.dictionary)
+        _validate(array.indices)
+        array = pa.DictionaryArray.from_arrays(array.indices, pa.nulls(len(array.dictionary)))
+    elif pa.types.is_temporal(array.type) or pa.types.is_decimal(array.type):
         array = array.view(pa.binary(array.type.byte_width))  # Their ranges are not checked.
     elif array.type == pa.string():
         array = array.view(pa.binary())
@@ -122,11 +132,12 @@ class Part:
         """These columns, validated, for the decisions that Python makes from values."""
         stored = [name for name in names if name not in self.derived]
         first_row = 0
+        columns: dict[str, pa.Array] = {}
         with reporting_damage(self.path):
             for batch in self._read_stored(stored, piece_rows):
-                columns = {name: batch.column(name) for name in stored}
-                for column in columns.values():
-                    _validate(column)
+                previous, columns = columns, {name: batch.column(name) for name in stored}
+                for name in stored:
+                    _validate(columns[name], previous.get(name))
                 for name in set(names) - set(stored):
                     columns[name] = self.derived[name].array(first_row, batch.num_rows)
                 first_row += batch.num_rows

@@ -10,18 +10,24 @@ import tensorflow as tf
 
 from tfdata_ext import _arguments, _tf, _types
 from tfdata_ext._leaves import Leaf, Output, zero_of
+from tfdata_ext._memory import as_column
 from tfdata_ext._selectors import Column, Future, IsNull, Stack, Static
 from tfdata_ext._sources import ColumnPath, TableSource, check_readable
 from tfdata_ext._types import Level, ListOf, Logical, Scalar, StructOf
 
+_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
-def _value_bytes(what: str, value: Any, scalar: Scalar, dtype: tf.DType) -> bytes:
+
+def value_bytes(what: str, value: Any, scalar: Scalar, dtype: tf.DType) -> bytes:
     """A fill or pad value as one element of `dtype`."""
     if tf.is_tensor(value):
         value = tf.get_static_value(value)
-    is_time = isinstance(value, datetime.date | datetime.time | datetime.timedelta)
-    if is_time and pa.types.is_temporal(scalar.arrow):
-        value = pa.scalar(value, scalar.arrow).value
+    if isinstance(value, _TIMES):
+        try:
+            own = as_column(np.array([value]) if isinstance(value, np.generic) else [value])
+            value = own.cast(scalar.arrow)[0].value
+        except (pa.ArrowException, AttributeError):
+            raise ValueError(f"{what} is {value!r}, which is no exact {scalar.arrow}.") from None
     if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
     if not isinstance(value, (str, bytes) if dtype == tf.string else (int, float)):
@@ -183,12 +189,12 @@ class Planner:
             raise ValueError(f'Column "{label}" is a tensor of lists. Store it as nested lists.')
         fill = zero_of(dtype) if self.fill_nulls else None
         if column.fill is not None:
-            fill = _value_bytes(f'The fill of "{label}"', column.fill, scalar, dtype)
+            fill = value_bytes(f'The fill of "{label}"', column.fill, scalar, dtype)
         if not levels:
             return Leaf(label, path, dtype, fill=fill)
         pad = None
         if column.pad is not None:
-            pad = _value_bytes(f'The pad of "{label}"', column.pad, scalar, dtype)
+            pad = value_bytes(f'The pad of "{label}"', column.pad, scalar, dtype)
         return Leaf(
             label,
             path,

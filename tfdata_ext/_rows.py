@@ -2,14 +2,17 @@
 
 import dataclasses
 import numbers
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfdata_ext import _arguments
+from tfdata_ext import _arguments, _types
 from tfdata_ext._sources import TableSource
+
+_EVALUATED_ROWS = 64 << 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,14 +54,6 @@ def _apply(expression: pc.Expression, table: pa.Table) -> pa.ChunkedArray:
     return scanner.to_table()["keep"]
 
 
-def _computable(arrow: pa.DataType) -> pa.DataType:
-    """pyarrow has few compute functions for views."""
-    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    if pa.types.is_dictionary(arrow) and arrow.value_type in plain:
-        return pa.dictionary(arrow.index_type, plain[arrow.value_type])
-    return plain.get(arrow, arrow) if not isinstance(arrow, pa.BaseExtensionType) else arrow
-
-
 def _referenced_fields(source: TableSource, expression: pc.Expression) -> list[pa.Field]:
     """pyarrow does not list them, so each candidate is left out in turn."""
     text = str(expression)
@@ -67,7 +62,7 @@ def _referenced_fields(source: TableSource, expression: pc.Expression) -> list[p
         for field in variant.schema:
             is_known = field.name in fields and fields[field.name].type != pa.null()
             if not is_known and (field.name in text or "FieldPath" in text):
-                fields[field.name] = pa.field(field.name, _computable(field.type))
+                fields[field.name] = pa.field(field.name, _types.without_views(field.type))
 
     def bind(fields: list[pa.Field]) -> pa.DataType:
         return _apply(expression, pa.Table.from_batches([], pa.schema(fields))).type
@@ -92,6 +87,20 @@ def _referenced_fields(source: TableSource, expression: pc.Expression) -> list[p
     return needed
 
 
+def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Small batches together, since each evaluation has a cost of its own."""
+    waiting: list[pa.RecordBatch] = []
+    rows = 0
+    for batch in batches:
+        if waiting and (rows >= _EVALUATED_ROWS or batch.schema != waiting[0].schema):
+            yield pa.Table.from_batches(waiting)
+            waiting, rows = [], 0
+        waiting.append(batch)
+        rows += batch.num_rows
+    if waiting:
+        yield pa.Table.from_batches(waiting)
+
+
 def _evaluate(source: TableSource, expression: Any) -> np.ndarray:
     """For each row, whether the condition is true. Null is not."""
     if not isinstance(expression, pc.Expression):
@@ -102,16 +111,18 @@ def _evaluate(source: TableSource, expression: Any) -> np.ndarray:
     fields = _referenced_fields(source, expression)
     keep = np.empty(source.rows, bool)
     row = 0
-    for batch in source.read([field.name for field in fields]):
+    for table in _joined(source.read([field.name for field in fields])):
         try:
             for index, field in enumerate(fields):
-                column = batch.column(index)
-                wanted = field.type if column.type == pa.null() else _computable(column.type)
+                column = table.column(index)
+                wanted = (
+                    field.type if column.type == pa.null() else _types.without_views(column.type)
+                )
                 if wanted != column.type:
-                    batch = batch.set_column(index, field.name, column.cast(wanted))
-            result = _apply(expression, pa.Table.from_batches([batch]))
+                    table = table.set_column(index, field.name, column.cast(wanted))
+            result = _apply(expression, table)
         except pa.ArrowException as error:
             raise ValueError(f"filter={expression} cannot be evaluated: {error}") from None
-        keep[row : row + batch.num_rows] = result.fill_null(False).to_numpy()
-        row += batch.num_rows
+        keep[row : row + table.num_rows] = result.fill_null(False).to_numpy()
+        row += table.num_rows
     return keep

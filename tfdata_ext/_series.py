@@ -20,11 +20,7 @@ def _decoded(array: pa.Array) -> pa.Array:
         return _decoded(array.dictionary).take(array.indices)
     if isinstance(array, pa.RunEndEncodedArray):
         return _decoded(pc.run_end_decode(array))
-    if array.type in (pa.string_view(), pa.binary_view()):
-        return array.cast(
-            pa.large_string() if array.type == pa.string_view() else pa.large_binary()
-        )
-    return array
+    return array.cast(_types.without_views(array.type))
 
 
 def _read_columns(source: TableSource, names: list[str], rows: Rows) -> dict[str, pa.ChunkedArray]:
@@ -41,7 +37,12 @@ def _read_columns(source: TableSource, names: list[str], rows: Rows) -> dict[str
         chunks = [_decoded(batch.column(name)) for batch in batches]
         types = {chunk.type for chunk in chunks} - {pa.null()}
         arrow = types.pop() if len(types) == 1 else unified[name]
-        column = pa.chunked_array([chunk.cast(arrow) for chunk in chunks], arrow)
+        try:
+            column = pa.chunked_array([chunk.cast(arrow) for chunk in chunks], arrow)
+        except pa.ArrowInvalid as error:
+            raise ValueError(
+                f'"{name}" differs in type between files: {error}. Store it as one type.'
+            ) from None
         if pa.types.is_floating(arrow):  # NaN is null, and -0.0 is 0.0.
             values = column.to_numpy() + 0.0
             column = pa.chunked_array([pa.array(values, from_pandas=True)])
@@ -80,7 +81,7 @@ class Series:
     def __init__(
         self, source: TableSource, rows: Rows, by: list[str], time: str | None, max_gap: Any
     ) -> None:
-        self._by, self._time, self._rows = by, time, rows
+        self._source, self._rows, self._by, self._time = source, rows, by, time
         names = by if time is None else [*by, time]
         self._columns = _read_columns(source, names, rows)
         codes = _key_codes([self._columns[name] for name in by], len(rows))
@@ -100,8 +101,8 @@ class Series:
         if column.null_count:
             place = pc.index(column.is_null(), True).as_py()
             raise ValueError(
-                f'"{name}" is null at row {self._rows.numbers[place]}, in {self._label(place)}. '
-                f'Drop such rows with filter=pc.field("{name}").is_valid().'
+                f'"{name}" is null at {self._locate(place)}, in {self._label(place)}. Drop such '
+                f'rows with filter=~pc.field("{name}").is_null(nan_is_null=True).'
             )
         self._times = Times(name, column)
         continues = ~self.is_start[1:]
@@ -112,10 +113,10 @@ class Series:
             times = self.sorted(self._times.values)
         if len(repeats := np.flatnonzero((times[1:] == times[:-1]) & continues)):
             places = np.sort(self._places(repeats[0] + np.arange(2)))
-            first, second = (self._rows.numbers[place] for place in places)
+            first, second = map(self._locate, places)
             raise ValueError(
                 f'"{name}" repeats the time {column[places[0]]} in {self._label(places[0])}, at '
-                f"rows {first} and {second}. Drop one of them, or add the column that tells "
+                f"{first} and {second}. Drop one of them, or add the column that tells "
                 "them apart to by=."
             )
         if max_gap is not None:
@@ -126,6 +127,9 @@ class Series:
 
     def _places(self, sorted_rows: np.ndarray) -> np.ndarray:
         return sorted_rows if self.order is None else self.order[sorted_rows]
+
+    def _locate(self, place: int) -> str:
+        return self._source.locate(self._rows.numbers[place])
 
     def _label(self, place: int) -> str:
         keys = ", ".join(f"{name}={self._columns[name][place].as_py()!r:.100}" for name in self._by)

@@ -123,6 +123,14 @@ class TableSource:
             seen.append((variant, own))
         return unified
 
+    def locate(self, row: int) -> str:
+        """Such as "row 3 of part-1.parquet"."""
+        for part in self.parts:
+            if row < part.rows:
+                break
+            row -= part.rows
+        return f"row {row}" if self.table is not None else f"row {row} of {part.path}"
+
     def read(self, names: list[str]) -> Iterator[pa.RecordBatch]:
         """Whole columns through pyarrow, in each file's own types."""
         for name in names:

@@ -1,8 +1,9 @@
 """The state that a source shares with its iterators and copies: seed, epoch, table in memory."""
 
 import contextlib
+import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import tensorflow as tf
@@ -40,10 +41,12 @@ def _draw_seed(reading: Reading) -> int:
 class SourceState:
     """Owns the variant tensor that a source's op takes as its `state` input."""
 
-    def __init__(self, reading: Reading, table_ticket: int = 0) -> None:
+    def __init__(self, reading: Reading, table_ticket: int = 0, paths: Iterable[str] = ()) -> None:
         # Made outside any trace, so that each call of a tf.function takes the next epoch.
         with eagerly():
-            self._tensor = ops.ext_source_state(_draw_seed(reading), table_ticket, reading.shuffle)
+            self._tensor = ops.ext_source_state(
+                _draw_seed(reading), table_ticket, list(map(os.fsencode, paths)), reading.shuffle
+            )
 
     def tensor(self) -> tf.Tensor:
         """The state, as the graph being built can hold it."""

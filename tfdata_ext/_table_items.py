@@ -45,7 +45,9 @@ def _adjustments(source: TableSource, leaves: list[Leaf]) -> list[tuple[Any, ...
             for file, part in enumerate(source.parts):
                 if column := part.derived.get(leaf.path[0]):
                     rows.append((file, index, *_derived_adjustment(column)))
-        if len(source.variants) > 1 and (finest := _tick_nanoseconds(source.type_at(leaf.path))):
+        is_stored = any(leaf.path[0] in variant.columns for variant in source.variants)
+        may_differ = len(source.variants) > 1 and is_stored
+        if may_differ and (finest := _tick_nanoseconds(source.type_at(leaf.path))):
             for variant in source.variants:
                 scale = (_tick_nanoseconds(variant.type_at(leaf.path)) or finest) // finest
                 rows += [
@@ -83,11 +85,13 @@ class TableItems:
         ticket, block_rows = 0, [part.block_rows for part in source.parts]
         if source.table is not None:
             ticket, block_rows[0] = _share_table(source.table, leaves)
-        self.state = SourceState(reading, ticket)
+        files = [] if ticket else [part.path for part in source.parts]
+        self.state = SourceState(reading, ticket, files)
 
         block_bytes = [np.zeros_like(counts) for counts in block_rows]
         if not source.is_addressable:
-            paths = list(dict.fromkeys(leaf.path for leaf in leaves))
+            names = set(source.names)
+            paths = list(dict.fromkeys(leaf.path for leaf in leaves if leaf.path[0] in names))
             block_bytes = _block_sizes.decoded_bytes(source, paths, sample=reading.shuffle)
         blocks = np.concatenate(
             [

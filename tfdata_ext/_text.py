@@ -136,7 +136,7 @@ class TokenizedTextDataset(tf.data.Dataset):
 
 
 def _checked_delimiter(delimiter: Any) -> str | None:
-    if isinstance(delimiter, bytes):
+    if isinstance(delimiter, bytes) and delimiter.isascii():
         delimiter = delimiter.decode()
     if not isinstance(delimiter, str | None):
         raise TypeError(f"delimiter must be a string or None, got {delimiter!r}.")
@@ -151,7 +151,11 @@ def _checked_delimiter(delimiter: Any) -> str | None:
 def _find_sides(
     file_paths: Any, compression_type: Any, vocab: Any, delimiter: str | None
 ) -> dict[Any, Side]:
-    paths = dict(sorted(file_paths.items())) if isinstance(file_paths, Mapping) else None
+    paths = None
+    if isinstance(file_paths, Mapping):
+        if len({type(key) for key in file_paths}) > 1:
+            raise TypeError(f"The keys of file_paths must have one type, got {list(file_paths)}.")
+        paths = dict(sorted(file_paths.items()))
     if paths == {}:
         raise ValueError('file_paths is an empty dict. Pass one such as {"source": path, ...}.')
     if not isinstance(vocab, Mapping):
@@ -179,8 +183,7 @@ def _vocabulary(name: str, vocab: Any, delimiter: str | None) -> Sequence[bytes]
         return ()
     if is_path(vocab):
         vocab = Vocab.from_file(vocab)
-        if delimiter is None:
-            vocab = _without_stray_spaces(vocab)
+
     if not isinstance(vocab, Vocab):
         raise TypeError(
             f"{name} must be a Vocab or a path, got {vocab!r:.200}. For a list, pass Vocab(tokens)."
@@ -197,11 +200,3 @@ def _vocabulary(name: str, vocab: Any, delimiter: str | None) -> Sequence[bytes]
             )
             break
     return vocab._encoded
-
-
-def _without_stray_spaces(vocab: Vocab) -> Vocab:
-    """Where white space separates tokens, any that an editor left around one is no part of it."""
-    stripped = [token.strip() or token for token in vocab.tokens]
-    if stripped == vocab.tokens or len(set(stripped)) < len(stripped):
-        return vocab
-    return Vocab(stripped[len(RESERVED) :])

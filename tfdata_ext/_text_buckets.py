@@ -53,8 +53,11 @@ def bucket_by(
 ) -> tf.data.Dataset:
     """The kernel's buckets, made of tf.data's own ops, which can run `length_fn`."""
 
+    # Through tf.function, so that AutoGraph converts `len` and `if`.
+    traced_length = tf.function(lambda element: length_fn(element))
+
     def bucket_of(element: Any) -> tf.Tensor:
-        length = tf.convert_to_tensor(length_fn(element))
+        length = tf.convert_to_tensor(traced_length(element))
         if length.shape.rank not in (0, None) or not length.dtype.is_integer:
             raise ValueError(
                 "bucket_length_fn must return one integer, such as tf.size(tokens), got "

@@ -99,12 +99,13 @@ def find_text_files(name: str, paths: Any, compression_type: Any) -> list[TextFi
     return files
 
 
-def _count_lines(file: TextFile, encoding: str) -> int | None:
+def _count_lines(file: TextFile, encoding: str, damage: list[Exception]) -> int | None:
     try:
         with eagerly():
             return int(ops.ext_count_lines(os.fsencode(file.path), file.compression, encoding))
-    except tf.errors.DataLossError:
-        return None  # Iteration reports the damage, after the lines before it.
+    except tf.errors.DataLossError as error:
+        damage.append(error)
+        return None
 
 
 def _unequal(sizes: Sequence[str]) -> ValueError:
@@ -120,19 +121,22 @@ def check_parallel(sides: Mapping[Any, Sequence[TextFile]], encoding: str) -> bo
     It reads all the text, because one missing line would spoil every pair after it for a whole
     epoch before an iterator could notice.
     """
-    counts = [[_count_lines(file, encoding) for file in files] for files in sides.values()]
+    damage: list[Exception] = []
+    counts = [[_count_lines(file, encoding, damage) for file in files] for files in sides.values()]
     paired = len({len(side) for side in counts}) == 1
     uneven = [i for i, row in enumerate(zip(*counts, strict=False)) if len(set(row) - {None}) > 1]
+    # With one count unknown, equal totals prove the pairing, and iteration reports the damage.
+    if paired and (len(damage) > 1 or (damage and uneven)):
+        raise damage[0]
     if paired and not uneven:
         return True
     totals = [None if None in side else sum(filter(None, side)) for side in counts]
-    if paired and (None in totals or len(set(totals)) > 1):
+    if paired and len(set(totals)) > 1:
         first = uneven[0]
         raise _unequal(
             [
                 f"{files[first].path} has {side[first]}"
                 for files, side in zip(sides.values(), counts, strict=True)
-                if side[first] is not None
             ]
         )
     if len(set(totals) - {None}) > 1:

@@ -93,9 +93,10 @@ class TextKernelDataset(_tf.DatasetSource):
         }
         sides = [side.signature_parts() for side in plan.sides]
         fingerprint = signature(sorted(attrs.items()), plan.reading.signature_parts(), sides)
+        paths = [file.path for side in plan.sides for file in side.files]
         with tf.device("CPU"):
             variant = ops.ext_tokenized_text_dataset(
-                SourceState(plan.reading).tensor(),
+                SourceState(plan.reading, paths=paths).tensor(),
                 [_strings([os.fsencode(file.path) for file in side.files]) for side in plan.sides],
                 [_strings([file.compression for file in side.files]) for side in plan.sides],
                 [_strings(side.vocabulary) for side in plan.sides],

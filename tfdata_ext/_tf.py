@@ -1,7 +1,7 @@
 """Every import from TensorFlow's private modules, so that an upgrade has one place to check."""
 
 from tensorflow.python.data.ops.dataset_ops import DatasetSource, UnaryDataset
-from tensorflow.python.data.util import nest, structure
+from tensorflow.python.data.util import nest
 from tensorflow.python.eager.context import eager_mode, global_seed
 from tensorflow.python.saved_model.save_context import in_save_context
 
@@ -12,5 +12,4 @@ __all__ = [
     "global_seed",
     "in_save_context",
     "nest",
-    "structure",
 ]

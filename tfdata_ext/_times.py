@@ -16,6 +16,10 @@ _MICROSECOND = datetime.timedelta(microseconds=1)
 
 def _duration_nanoseconds(value: Any) -> int | None:
     if isinstance(value, np.timedelta64):
+        if np.datetime_data(value.dtype)[0] in "YM":
+            raise ValueError(
+                f"{value!r} has no fixed length. Pass the longest, such as timedelta(days=31)."
+            )
         return int(value.astype("m8[ns]").astype(np.int64))
     if isinstance(value, datetime.timedelta):
         return int(value // _MICROSECOND) * 1000 + getattr(value, "nanoseconds", 0)
@@ -38,7 +42,9 @@ class Times:
             storage = pa.int32() if column.type.bit_width == 32 else pa.int64()
             self.values = column.cast(storage).to_numpy().astype(np.int64, copy=False)
         elif pa.types.is_integer(column.type):
-            self.values = column.cast(pa.int64()).to_numpy()
+            self.values = column.cast(
+                pa.uint64() if column.type == pa.uint64() else pa.int64()
+            ).to_numpy()
         elif pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
             self.values = column.cast(pa.float64()).to_numpy()
         elif _types.is_string(column.type):
@@ -72,7 +78,7 @@ class Times:
         """A number that exactly the values before `value` are less than."""
         if self._texts is not None and isinstance(value, str):
             return pc.sum(pc.less(self._texts, value), min_count=0).as_py()
-        if self._texts is None and _is_number(value):
+        if self._texts is None and not pa.types.is_temporal(self._type) and _is_number(value):
             return int(value) if isinstance(value, numbers.Integral) else float(value)
         nanoseconds = self._nanoseconds(value) if pa.types.is_temporal(self._type) else None
         if nanoseconds is None:
@@ -99,7 +105,7 @@ class Times:
                 value = datetime.datetime.fromisoformat(value)
             except ValueError:
                 raise ValueError(f'label_range has {value!r}. Write it as "2024-01-31".') from None
-        if not isinstance(value, datetime.date):
+        if not isinstance(value, datetime.date) or value != value:  # NaT is a datetime.
             return None
         if not isinstance(value, datetime.datetime):
             value = datetime.datetime.combine(value, datetime.time())

@@ -3,11 +3,10 @@
 import dataclasses
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext import _arguments, _tf
+from tfdata_ext import _arguments, _memory, _tf
 from tfdata_ext._indexed import IndexedDataset, shard_bounds
 from tfdata_ext._leaves import Output, plan_attrs
 from tfdata_ext._native import ops
@@ -103,6 +102,12 @@ class _WindowItems:
     def make_variant(self, is_batched: bool, **arguments: Any) -> tf.Tensor:
         columns = [op_input(column) for column in self.columns.values()]
         return ops.ext_timeseries_dataset(columns=columns, **self._arguments(), **arguments)
+
+
+def _is_paths(array: Any, inputs: Any) -> bool:
+    """Strings are steps only if no column is selected from them."""
+    dtype = getattr(array, "dtype", None)
+    return inputs is not None and (dtype is tf.string or getattr(dtype, "kind", "") in set("SUO"))
 
 
 def _array_source(array: Any, inputs: Any, labels: Any, label_offset: Any) -> tuple[Any, Any, Any]:
@@ -209,7 +214,7 @@ class TimeseriesDataset(IndexedDataset):
             _arguments.flag("skip_nulls", skip_nulls),
         )
         by = _key_names(by, time)
-        if isinstance(source, np.ndarray):
+        if _memory.is_array(source) and not _is_paths(source, inputs):
             source, inputs, labels = _array_source(source, inputs, labels, label_offset)
 
         table = TableSource.open(source)

@@ -9,6 +9,8 @@ import pyarrow as pa
 import tensorflow as tf
 
 MAX_NESTING = 32  # As kMaxNesting in the kernels.
+# In a field's metadata: why the column that it stands for is missing.
+UNREADABLE_KEY = b"tfdata_ext:unreadable"
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _ANY_DECIMAL = pa.decimal128(38)
 
@@ -103,6 +105,21 @@ def is_binary(arrow: pa.DataType) -> bool:
     return arrow in plain or pa.types.is_fixed_size_binary(arrow)
 
 
+def without_views(arrow: pa.DataType) -> pa.DataType:
+    """The type to compute on: pyarrow has few functions for views."""
+    if pa.types.is_dictionary(arrow):
+        return pa.dictionary(arrow.index_type, without_views(arrow.value_type), arrow.ordered)
+    if arrow == pa.string_view():
+        return pa.large_string()
+    return pa.large_binary() if arrow == pa.binary_view() else arrow
+
+
+def _field_type(field: pa.Field, depth: int) -> Logical:
+    if reason := (field.metadata or {}).get(UNREADABLE_KEY):
+        return Unreadable(reason.decode())
+    return _with_sizes(logical_type(field.type, depth), _huggingface_shape(field) or [])
+
+
 def members_of(fields: list[pa.Field], depth: int = 0) -> dict[str, Logical]:
     members: dict[str, Logical] = {}
     for field in fields:
@@ -110,14 +127,14 @@ def members_of(fields: list[pa.Field], depth: int = 0) -> dict[str, Logical]:
         members[field.name] = (
             Unreadable(f'holds the name "{field.name}" twice')
             if is_repeated
-            else _with_sizes(logical_type(field.type, depth), _huggingface_shape(field) or [])
+            else _field_type(field, depth)
         )
     return members
 
 
 def logical_type(arrow: pa.DataType, depth: int = 0) -> Logical:
     def inner(field: pa.Field) -> Logical:
-        return members_of([field], depth + 1)[field.name]
+        return _field_type(field, depth + 1)
 
     if depth > MAX_NESTING:
         return Unreadable(f"is nested more than {MAX_NESTING} levels deep")

@@ -13,7 +13,7 @@ import tensorflow as tf
 from tfdata_ext import _arguments
 from tfdata_ext._native import ops
 from tfdata_ext._paths import is_path
-from tfdata_ext._state import eagerly
+from tfdata_ext._state import eagerly, op_input
 from tfdata_ext._text_files import compression_by_extension, find_text_files, iconv_name
 from tfdata_ext._text_kernel import Batching, Side, TextKernelDataset, TextPlan
 from tfdata_ext._vocab_count import rank_tokens
@@ -161,7 +161,10 @@ class Vocab:
             >>> tfe.Vocab(["the", "cat"]).decode([5, 2]).numpy().tolist()
             [b'cat', b'<EOS>']
         """
-        return tf.gather(self._tensor(), _to_tensor(ids, tf.int64))
+        ids = _to_tensor(ids, tf.int64)
+        if not ids.dtype.is_integer:
+            raise TypeError(f"ids must be integers, got {ids.dtype.name}.")
+        return tf.gather(self._tensor(), tf.cast(ids, tf.int64))
 
     def __len__(self) -> int:
         return len(self._encoded)
@@ -180,12 +183,12 @@ class Vocab:
 
     @functools.cached_property
     def _eager_tensor(self) -> tf.Tensor:
-        with tf.device("CPU"):
+        with eagerly():
             return tf.constant(self._encoded)
 
     def _tensor(self) -> tf.Tensor:
-        # The kernel knows a vocabulary by its tensor, so eager calls must pass the same one.
-        return self._eager_tensor if tf.executing_eagerly() else tf.constant(self._encoded)
+        # The kernel knows a vocabulary by its tensor, so all calls must pass the same one.
+        return op_input(self._eager_tensor)
 
 
 def _to_numpy(value: Any) -> Any:
@@ -210,8 +213,8 @@ def _to_tensor(value: Any, dtype: tf.DType) -> tf.Tensor | tf.RaggedTensor:
         return value
     try:
         return tf.convert_to_tensor(value, dtype)
-    except ValueError:
-        return tf.ragged.constant(value, dtype)
+    except (ValueError, tf.errors.InvalidArgumentError):
+        return tf.ragged.constant(tf.nest.map_structure(_to_numpy, value), dtype)
 
 
 def _check_distinct(tokens: list[bytes], source: str, place: Callable[[int], str]) -> None:

@@ -9,6 +9,9 @@
 namespace tfdata_ext {
 namespace {
 
+// Fewer than kPrefetchDistance, since a list takes several cache lines.
+constexpr int kListsAhead = 4;
+
 bool IsTransposed(const Leaf& leaf) {
   int64_t stride = 1;
   for (int axis = int(leaf.tensor_shape.size()) - 1; axis >= 0; --axis) {
@@ -72,9 +75,12 @@ void Gather::MeasureRows(const Leaf& leaf, int column,
       runs_.push_back({node, rows[i].start, rows[i].count});
       continue;
     }
-    if (i + kPrefetchDistance < rows.size()) {
-      const RowRun& later = rows[i + kPrefetchDistance];
-      Prefetch(later.chunk->column(column), later.start);
+    if (i % kPrefetchDistance == 0) {
+      // Together, so that their misses overlap.
+      for (size_t j = i;
+           j < std::min<size_t>(i + kPrefetchDistance, rows.size()); ++j) {
+        Prefetch(rows[j].chunk->column(column), rows[j].start);
+      }
     }
     Visit(node, rows[i].start, rows[i].count, 0);
   }
@@ -281,11 +287,16 @@ char* Gather::WritePadded(int depth, int64_t list, char* out) {
 
 void Gather::WriteNextValues(int64_t count, void* out) {
   while (count > 0) {
-    if (next_run_ + kPrefetchDistance / 2 < runs_.size()) {
-      const ValueRun& later = runs_[next_run_ + kPrefetchDistance / 2];
-      Prefetch(later.node, later.start);
-      Prefetch(later.node, later.start + later.count / 2);
+    if (next_run_ % kPrefetchDistance == 0) {
+      // One touch of each of the lists ahead, so that their page-table walks
+      // overlap.
+      const size_t first = next_run_ + kPrefetchDistance,
+                   end = std::min(first + kPrefetchDistance, runs_.size());
+      for (size_t i = first; i < end; ++i)
+        Prefetch(runs_[i].node, runs_[i].start);
     }
+    if (next_run_ + kListsAhead < runs_.size())
+      Prefetch(runs_[next_run_ + kListsAhead]);
     ValueRun& run = runs_[next_run_];
     const ValueRun part = {run.node, run.start, std::min(run.count, count)};
     WriteValues(*leaf_, &part, 1, out, 1);

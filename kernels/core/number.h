@@ -128,7 +128,9 @@ decltype(auto) WithType(DType dtype, Visit&& visit) {
 }
 
 inline int SizeOf(DType dtype) {
-  return WithType(dtype, [](auto value) -> int { return sizeof(value); });
+  static constexpr uint8_t kSizes[] = {
+      1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, sizeof(std::string_view)};
+  return kSizes[static_cast<int>(dtype)];
 }
 
 inline const char* NameOf(DType dtype) {

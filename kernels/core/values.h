@@ -37,11 +37,23 @@ void WritePadding(const Leaf& leaf, void* out, int64_t count);
 // Asks for the memory that a later read of this item will need.
 inline void Prefetch(const Node* node, int64_t index) {
   if (!node || node->kind == Node::kRunEnds || !node->data) return;
-  constexpr uint8_t kShifts[] = {0, 0, 1, 2, 3, 0, 1, 2, 3, 1, 1, 2, 3, 0};
-  const uintptr_t distance = uintptr_t(node->offset + index)
-                             << kShifts[static_cast<int>(node->type)];
+  const uintptr_t distance =
+      uintptr_t(node->offset + index) * SizeOf(node->type);
   __builtin_prefetch(reinterpret_cast<const void*>(
       reinterpret_cast<uintptr_t>(node->data) + distance));
+  // Or GCC finds that the loops around this have no effect, and removes them.
+  asm volatile("");
+}
+
+// Likewise for a run of numbers, such as a row's tokens. The processor takes
+// over on a longer one.
+inline void Prefetch(const ValueRun& run) {
+  if (!run.node || run.node->kind != Node::kNumbers) return;
+  const int64_t per_line = 64 / SizeOf(run.node->type),
+                count = std::min(run.count, 8 * per_line);
+  for (int64_t i = 0; i < count; i += per_line)
+    Prefetch(run.node, run.start + i);
+  Prefetch(run.node, run.start + count - 1);
 }
 
 // How many items ahead of its reads a loop prefetches.

@@ -150,10 +150,7 @@ class IndexedDataset::Iterator
          ++i) {
       if (!reader_) reader_ = dataset()->MakeReader();
       for (Span rest = positions_[i]; missing > 0 && rest.size() > 0;) {
-        if (ctx->cancellation_manager() &&
-            ctx->cancellation_manager()->IsCancelled()) {
-          ThrowIfError(absl::CancelledError("The iterator was cancelled."));
-        }
+        ThrowIfCancelled(ctx->cancellation_manager());
         const Span now = {rest.begin,
                           rest.begin + std::min(missing, rest.size())};
         reader_->Anticipate(ctx, Order(), now, rest.end);

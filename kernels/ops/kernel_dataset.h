@@ -1,8 +1,8 @@
 #ifndef TFDATA_EXT_KERNELS_OPS_KERNEL_DATASET_H_
 #define TFDATA_EXT_KERNELS_OPS_KERNEL_DATASET_H_
 
-// What every dataset op here shares: reading its arguments, writing itself back
-// into a graph, checkpoint versions, and allocation within limits.
+// What every dataset op here shares: reading its arguments, and writing itself
+// back into a graph.
 
 #include <cstdint>
 #include <map>
@@ -11,12 +11,12 @@
 #include <vector>
 
 #include "kernels/core/limits.h"
+#include "kernels/ops/checkpoint.h"
 #include "kernels/ops/guard.h"
+#include "kernels/ops/tensors.h"
 #include "tensorflow/core/framework/dataset.h"
 
 namespace tfdata_ext {
-
-namespace tf = ::tensorflow;
 
 // A dataset that keeps its op's inputs and attrs, and serializes as those. An
 // input named "input_dataset" is its upstream, and one named "state" is a
@@ -85,53 +85,12 @@ class KernelDatasetOp : public tf::data::DatasetOpKernel {
   }
 };
 
-// Reads and writes one iterator's keys in a checkpoint, and throws on failure.
-// Each checkpoint carries a format version and a fingerprint of its dataset.
-class CheckpointWriter {
- public:
-  CheckpointWriter(tf::data::IteratorStateWriter* writer,
-                   const std::string& prefix, int64_t fingerprint);
-
-  void Integer(const std::string& key, int64_t value);
-  void Integers(const std::string& key, const std::vector<int64_t>& values);
-  // Symbolic checkpoints keep `value` by reference: never write into it again.
-  void Tensor(const std::string& key, const tf::Tensor& value);
-
- private:
-  tf::data::IteratorStateWriter* writer_;
-  const std::string& prefix_;
-};
-
-class CheckpointReader {
- public:
-  // Refuses a checkpoint of a later format, or of another dataset.
-  CheckpointReader(tf::data::IteratorStateReader* reader,
-                   const std::string& prefix, int64_t fingerprint);
-
-  int64_t Integer(const std::string& key, int64_t minimum = 0,
-                  int64_t maximum = kInt64Max) const;
-  std::vector<int64_t> Integers(const std::string& key, int64_t minimum = 0,
-                                int64_t maximum = kInt64Max) const;
-  tf::Tensor Tensor(const std::string& key, tf::DataType dtype) const;
-
-  // Throws kDataLoss about `key` unless `condition` holds.
-  void Expect(bool condition, const std::string& key) const;
-
- private:
-  tf::data::IteratorStateReader* reader_;
-  const std::string& prefix_;
-};
-
-// A new tensor. Throws if it would be over `max_bytes` or memory runs out.
-tf::Tensor Allocate(tf::Allocator* allocator, tf::DataType dtype,
-                    absl::Span<const int64_t> shape,
-                    int64_t max_bytes = kMaxTensorBytes);
-
-// The scalar variant that tf.data carries under a RaggedTensorSpec.
-tf::Tensor MakeRagged(tf::Tensor values, const std::vector<tf::Tensor>& splits);
-
-// The tensor itself or, for a ragged one, its values and splits.
-std::vector<tf::Tensor> DenseParts(const tf::Tensor& tensor);
+// For loops that may run long without yielding an element.
+inline void ThrowIfCancelled(tf::CancellationManager* cancellation) {
+  if (cancellation && cancellation->IsCancelled()) {
+    ThrowIfError(absl::CancelledError("The iterator was cancelled."));
+  }
+}
 
 }  // namespace tfdata_ext
 

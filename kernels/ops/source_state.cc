@@ -80,11 +80,14 @@ class SourceStateOp : public tf::OpKernel {
           ThrowIfError(tf::data::ParseScalarArgument(ctx, "seed", &seed));
           ThrowIfError(
               tf::data::ParseScalarArgument(ctx, "table_ticket", &ticket));
+          std::vector<tf::tstring> paths;
+          ThrowIfError(tf::data::ParseVectorArgument(ctx, "paths", &paths));
+          auto state = std::make_shared<SourceState>(
+              seed, ticket ? ClaimTable(ticket) : nullptr);
+          for (const tf::tstring& path : paths) state->CheckUnchanged(path);
           tf::Tensor output(tf::DT_VARIANT, {});
           output.scalar<tf::Variant>()() =
-              StateVariant{std::make_shared<SourceState>(
-                               seed, ticket ? ClaimTable(ticket) : nullptr),
-                           shuffles_ ? ++last_identity_ : 0};
+              StateVariant{std::move(state), shuffles_ ? ++last_identity_ : 0};
           ctx->set_output(0, output);
         }));
   }
@@ -269,6 +272,8 @@ void CheckExportSize(int64_t bytes) {
 REGISTER_OP("Ext>SourceState")
     .Input("seed: int64")
     .Input("table_ticket: int64")
+    // The files, whose later changes are errors.
+    .Input("paths: string")
     .Output("state: variant")
     .Attr("shuffles: bool = false")
     .SetIsStateful()

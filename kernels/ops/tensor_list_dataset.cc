@@ -1,8 +1,8 @@
 #include "kernels/ops/tensor_list_dataset.h"
 
+#include <mutex>
 #include <utility>
 
-#include "absl/synchronization/mutex.h"
 #include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/op.h"
 
@@ -71,7 +71,7 @@ class TensorListIterator : public tf::data::DatasetIterator<TensorListDataset> {
   absl::Status GetNextInternal(tf::data::IteratorContext*,
                                std::vector<tf::Tensor>* element,
                                bool* end_of_sequence) override {
-    absl::MutexLock lock(mutex_);
+    std::lock_guard lock(mutex_);
     *end_of_sequence = position_ == size();
     if (*end_of_sequence) return absl::OkStatus();
     return Guarded([&] { *element = {dataset()->tensors()[position_++]}; });
@@ -79,7 +79,7 @@ class TensorListIterator : public tf::data::DatasetIterator<TensorListDataset> {
 
   absl::Status SaveInternal(tf::data::SerializationContext*,
                             tf::data::IteratorStateWriter* writer) override {
-    absl::MutexLock lock(mutex_);
+    std::lock_guard lock(mutex_);
     return Guarded([&] {
       CheckpointWriter(writer, prefix(), size()).Integer(kPosition, position_);
     });
@@ -87,14 +87,14 @@ class TensorListIterator : public tf::data::DatasetIterator<TensorListDataset> {
 
   absl::Status RestoreInternal(tf::data::IteratorContext*,
                                tf::data::IteratorStateReader* reader) override {
-    absl::MutexLock lock(mutex_);
+    std::lock_guard lock(mutex_);
     return Guarded([&] {
       position_ = CheckpointReader(reader, prefix(), size())
                       .Integer(kPosition, 0, size());
     });
   }
 
-  absl::Mutex mutex_;
+  std::mutex mutex_;
   int64_t position_ TF_GUARDED_BY(mutex_) = 0;
 };
 

@@ -296,11 +296,7 @@ class TextIterator : public tf::data::DatasetIterator<TextDataset>,
     return {key, split->index * size, (split->index + 1) * size};
   }
 
-  void Poll() override {
-    if (cancellation_ && cancellation_->IsCancelled()) {
-      ThrowIfError(absl::CancelledError("The iterator was cancelled."));
-    }
-  }
+  void Poll() override { ThrowIfCancelled(cancellation_); }
 
   std::shared_ptr<tf::data::SplitProvider> splits_;
   std::mutex mutex_;

@@ -35,10 +35,7 @@ class RankTokensDataset : public KernelDataset {
                   tf::data::IteratorBase& input) const {
     TokenCounter counter;
     for (bool end = false; !end;) {
-      if (ctx->cancellation_manager() &&
-          ctx->cancellation_manager()->IsCancelled()) {
-        ThrowIfError(absl::CancelledError("The count was cancelled."));
-      }
+      ThrowIfCancelled(ctx->cancellation_manager());
       std::vector<tf::Tensor> element;
       ThrowIfError(input.GetNext(ctx, &element, &end));
       for (const tf::Tensor& tensor : element) {
@@ -122,7 +119,7 @@ class EncodeTokensOp : public tf::OpKernel {
 
  private:
   // Eager calls share one kernel, whatever their vocabulary.
-  static constexpr size_t kMaxCached = 8;
+  static constexpr size_t kMaxCached = 64;
 
   std::shared_ptr<const Vocabulary> VocabularyOf(const tf::Tensor& tensor) {
     std::lock_guard lock(mutex_);

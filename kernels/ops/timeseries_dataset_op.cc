@@ -95,9 +95,14 @@ class TimeseriesDataset::Reader : public ItemReader {
     Unit* out = static_cast<Unit*>(tensor->data());
     const int64_t count = std::max<int64_t>(output.count, 1),
                   stride = dataset_.stride_;
+    const int64_t prefetched =
+        std::min<int64_t>(count * width * sizeof(Unit), 512);
     for (size_t i = 0; i < starts_.size(); ++i) {
-      __builtin_prefetch(rows +
-                         starts_[std::min(i + 4, starts_.size() - 1)] * width);
+      // The start of a later window. The processor fetches the rest by itself.
+      const auto* later = reinterpret_cast<const char*>(
+          rows + starts_[std::min(i + 2, starts_.size() - 1)] * width);
+      for (int64_t byte = 0; byte < prefetched; byte += 64)
+        __builtin_prefetch(later + byte);
       const Unit* window = rows + starts_[i] * width;
       if (width == 1 && (stride > 1 || count == 1)) {
         for (int64_t j = 0; j < count; ++j) *out++ = window[j * stride];

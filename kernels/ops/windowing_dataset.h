@@ -4,10 +4,10 @@
 // What the two window ops share: four arguments, and an iterator over an input.
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
-#include "absl/synchronization/mutex.h"
 #include "kernels/core/random.h"
 #include "kernels/core/window.h"
 #include "kernels/ops/kernel_dataset.h"
@@ -67,7 +67,7 @@ class WindowingIterator : public tf::data::DatasetIterator<Dataset> {
   bool SymbolicCheckpointCompatible() const final { return true; }
 
   absl::Status Initialize(tf::data::IteratorContext* ctx) final {
-    absl::MutexLock lock(mutex_);
+    std::lock_guard lock(mutex_);
     return dataset()->upstream()->MakeIterator(ctx, this, prefix(), &input_);
   }
 
@@ -92,10 +92,7 @@ class WindowingIterator : public tf::data::DatasetIterator<Dataset> {
                          std::vector<tf::Tensor>* element)
       TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     // One window of an endless input may take for ever.
-    if (ctx->cancellation_manager() &&
-        ctx->cancellation_manager()->IsCancelled()) {
-      ThrowIfError(absl::CancelledError("The iterator was cancelled."));
-    }
+    ThrowIfCancelled(ctx->cancellation_manager());
     element->clear();
     bool end = false;
     absl::Status status = input_->GetNext(ctx, element, &end);
@@ -131,7 +128,7 @@ class WindowingIterator : public tf::data::DatasetIterator<Dataset> {
     return absl::Status(code, message.scalar<tf::tstring>()());
   }
 
-  absl::Mutex mutex_;
+  std::mutex mutex_;
 
  private:
   static constexpr char kInputEnded[] = "input_ended";
@@ -139,7 +136,7 @@ class WindowingIterator : public tf::data::DatasetIterator<Dataset> {
   absl::Status GetNextInternal(tf::data::IteratorContext* ctx,
                                std::vector<tf::Tensor>* element,
                                bool* end_of_sequence) final {
-    absl::MutexLock lock(mutex_);
+    std::lock_guard lock(mutex_);
     element->clear();
     const absl::Status status = Guarded([&] { return Next(ctx, element); });
     if (!status.ok()) element->clear();
@@ -149,7 +146,7 @@ class WindowingIterator : public tf::data::DatasetIterator<Dataset> {
 
   absl::Status SaveInternal(tf::data::SerializationContext* ctx,
                             tf::data::IteratorStateWriter* raw_writer) final {
-    absl::MutexLock lock(mutex_);
+    std::lock_guard lock(mutex_);
     return Guarded([&] {
       CheckpointWriter writer(raw_writer, prefix(), dataset()->fingerprint());
       writer.Integer(kInputEnded, input_ended());
@@ -161,7 +158,7 @@ class WindowingIterator : public tf::data::DatasetIterator<Dataset> {
   absl::Status RestoreInternal(
       tf::data::IteratorContext* ctx,
       tf::data::IteratorStateReader* raw_reader) final {
-    absl::MutexLock lock(mutex_);
+    std::lock_guard lock(mutex_);
     return Guarded([&] {
       const CheckpointReader reader(raw_reader, prefix(),
                                     dataset()->fingerprint());

@@ -1,0 +1,94 @@
+#include "kernels/ops/checkpoint.h"
+
+#include <algorithm>
+
+#include "kernels/ops/guard.h"
+
+namespace tfdata_ext {
+namespace {
+
+constexpr char kVersion[] = "format_version";
+constexpr char kFingerprint[] = "fingerprint";
+constexpr int64_t kFormatVersion = 1;
+
+}  // namespace
+
+CheckpointWriter::CheckpointWriter(tf::data::IteratorStateWriter* writer,
+                                   const std::string& prefix,
+                                   int64_t fingerprint)
+    : writer_(writer), prefix_(prefix) {
+  Integer(kVersion, kFormatVersion);
+  Integer(kFingerprint, fingerprint);
+}
+
+void CheckpointWriter::Integer(const std::string& key, int64_t value) {
+  ThrowIfError(writer_->WriteScalar(prefix_, key, value));
+}
+
+void CheckpointWriter::Integers(const std::string& key,
+                                const std::vector<int64_t>& values) {
+  tf::Tensor tensor(tf::DT_INT64, {static_cast<int64_t>(values.size())});
+  std::copy(values.begin(), values.end(), tensor.flat<int64_t>().data());
+  Tensor(key, tensor);
+}
+
+void CheckpointWriter::Tensor(const std::string& key, const tf::Tensor& value) {
+  ThrowIfError(writer_->WriteTensor(prefix_, key, value));
+}
+
+CheckpointReader::CheckpointReader(tf::data::IteratorStateReader* reader,
+                                   const std::string& prefix,
+                                   int64_t fingerprint)
+    : reader_(reader), prefix_(prefix) {
+  const bool is_ours = reader->Contains(prefix, kVersion);
+  if (is_ours && Integer(kVersion, 1) > kFormatVersion) {
+    throw Error(Error::kFailedPrecondition,
+                "The checkpoint has format version ", Integer(kVersion),
+                ", and this tfdata_ext reads up to ", kFormatVersion,
+                ". Upgrade tfdata_ext.");
+  }
+  if (!is_ours || Integer(kFingerprint, -kInt64Max - 1) != fingerprint) {
+    throw Error(Error::kFailedPrecondition, "The checkpoint of ", prefix,
+                " was saved from other data or other arguments. Make the "
+                "dataset as it was when saved, or start a new iterator.");
+  }
+}
+
+int64_t CheckpointReader::Integer(const std::string& key, int64_t minimum,
+                                  int64_t maximum) const {
+  // Read as a tensor: ReadScalar aborts on a value of another type or shape.
+  const tf::Tensor tensor = Tensor(key, tf::DT_INT64);
+  Expect(tensor.NumElements() == 1, key);
+  const int64_t value = tensor.flat<int64_t>()(0);
+  Expect(minimum <= value && value <= maximum, key);
+  return value;
+}
+
+std::vector<int64_t> CheckpointReader::Integers(const std::string& key,
+                                                int64_t minimum,
+                                                int64_t maximum) const {
+  const tf::Tensor tensor = Tensor(key, tf::DT_INT64);
+  const int64_t* first = tensor.flat<int64_t>().data();
+  std::vector<int64_t> values(first, first + tensor.NumElements());
+  for (int64_t value : values)
+    Expect(minimum <= value && value <= maximum, key);
+  return values;
+}
+
+tf::Tensor CheckpointReader::Tensor(const std::string& key,
+                                    tf::DataType dtype) const {
+  tf::Tensor tensor;
+  Expect(reader_->ReadTensor(prefix_, key, &tensor).ok() &&
+             tensor.dtype() == dtype,
+         key);
+  return tensor;
+}
+
+void CheckpointReader::Expect(bool condition, const std::string& key) const {
+  if (condition) return;
+  throw Error(Error::kDataLoss, "The checkpoint of ", prefix_,
+              " is damaged: \"", key,
+              "\" is missing or impossible. Restore an earlier checkpoint.");
+}
+
+}  // namespace tfdata_ext

@@ -1,0 +1,63 @@
+#include "kernels/ops/tensors.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "kernels/ops/guard.h"
+#include "tensorflow/core/kernels/ragged_tensor_variant.h"
+
+namespace tfdata_ext {
+namespace {
+
+// malloc maps a large tensor afresh, and faulting it in by small pages costs
+// more than filling it. A system that refuses the advice is only slower.
+void AdviseHugePages(void* data, uintptr_t bytes) {
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const uintptr_t address = reinterpret_cast<uintptr_t>(data);
+  const uintptr_t start = (address + kHugePage - 1) / kHugePage * kHugePage;
+  const uintptr_t stop = (address + bytes) / kHugePage * kHugePage;
+  if (start < stop) {
+    madvise(reinterpret_cast<void*>(start), stop - start, MADV_HUGEPAGE);
+  }
+}
+
+}  // namespace
+
+tf::Tensor Allocate(tf::Allocator* allocator, tf::DataType dtype,
+                    absl::Span<const int64_t> shape, int64_t max_bytes) {
+  int64_t bytes = dtype == tf::DT_STRING ? sizeof(tf::tstring)
+                                         : std::max(tf::DataTypeSize(dtype), 1);
+  for (int64_t size : shape) bytes = SaturatingMultiply(bytes, size);
+  if (bytes > max_bytes) {
+    throw Error(Error::kInvalidArgument, "A tensor of shape [",
+                absl::StrJoin(shape, ", "), "] is over the limit of ",
+                max_bytes >> 30, " GiB. Use a smaller batch, window or shape.");
+  }
+  tf::TensorShape checked;
+  ThrowIfError(tf::TensorShape::BuildTensorShape(shape, &checked));
+  tf::Tensor tensor(allocator, dtype, checked);
+  if (!tensor.IsInitialized()) throw std::bad_alloc();
+  AdviseHugePages(tensor.data(), bytes);
+  return tensor;
+}
+
+tf::Tensor MakeRagged(tf::Tensor values,
+                      const std::vector<tf::Tensor>& splits) {
+  tf::Tensor ragged(tf::DT_VARIANT, {});
+  ragged.scalar<tf::Variant>()() =
+      tf::RaggedTensorVariant(std::move(values), splits);
+  return ragged;
+}
+
+std::vector<tf::Tensor> DenseParts(const tf::Tensor& tensor) {
+  if (tensor.dtype() != tf::DT_VARIANT) return {tensor};
+  const auto* ragged =
+      tensor.scalar<tf::Variant>()().get<tf::RaggedTensorVariant>();
+  std::vector<tf::Tensor> parts = ragged->nested_splits();
+  parts.push_back(ragged->values());
+  return parts;
+}
+
+}  // namespace tfdata_ext
