@@ -86,12 +86,11 @@ def _measure_here(name: str, folder: Path, scale: float) -> dict:
     before, start = _megabytes("VmRSS"), time.perf_counter()
     dataset = make()
     next(iter(dataset))
-    first = time.perf_counter()
-    consume(dataset)
+
     return {
         "case": name,
-        "first_batch_seconds": first - start,
-        "epoch_seconds": time.perf_counter() - first,
+        "first_batch_seconds": time.perf_counter() - start,
+        "epoch_seconds": consume(dataset),
         "added_peak_megabytes": _megabytes("VmHWM") - before,
     }
 

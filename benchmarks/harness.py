@@ -66,8 +66,14 @@ def check_agreement(workload: Workload) -> None:
             raise AssertionError(f"{contender.name} gives other data than {first.name}.")
 
 
-def consume(dataset: tf.data.Dataset) -> int:
-    return int(dataset.reduce(np.int64(0), lambda count, _: count + 1))
+def consume(dataset: tf.data.Dataset) -> float:
+    """The seconds from the call of `reduce` to the last element.
+
+    After that, TensorFlow often waits for its autotuner to wake, which can double the time of any
+    dataset.
+    """
+    start = time.time()
+    return float(dataset.reduce(np.float64(0), lambda *_: tf.timestamp())) - start
 
 
 def seconds(action: Callable[[], Any]) -> float:
@@ -83,7 +89,7 @@ def _speed(workload: Workload, contender: Contender) -> float:
     if contender.timed_batches is not None:
         subject = subject.take(contender.timed_batches)
         items = min(items, contender.timed_batches * workload.batch_size)
-    return items / seconds(lambda: consume(subject))
+    return items / consume(subject)
 
 
 def compare(name: str, unit: str, contenders: list[Contender], speeds: list[float]) -> list[dict]:

@@ -225,3 +225,11 @@ def test_limits_refuse_quickly():
     repeated = pa.DictionaryArray.from_arrays(np.zeros(10_000, np.int32), ["x" * 2**20])
     with pytest.raises(tf.errors.InvalidArgumentError, match="limit of 8 GiB"):
         batch(repeated, "c")
+
+
+def test_numpy_times_keep_their_meaning():
+    assert elements(tfe.ArrowDataset({"t": np.array([1, 2], "M8[10s]")}, "t")) == [10, 20]
+    seconds = pa.array([None], pa.timestamp("s"))
+    assert batch(seconds, Column("c", fill=np.datetime64(5 * 10**9, "ns"))) == [5]
+    with pytest.raises(ValueError, match="no exact timestamp"):
+        batch(seconds, Column("c", fill=np.datetime64(5, "ns")))

@@ -398,3 +398,38 @@ def test_a_file_changed_between_epochs(tmp_path, form):
     path.unlink()
     with pytest.raises(tf.errors.NotFoundError, match=str(path)):
         elements(dataset)
+
+
+def test_a_file_changed_before_the_first_epoch(tmp_path):
+    values = np.zeros(10_000, np.int64)
+    dataset = tfe.ArrowDataset(write({"x": values}, tmp_path / "a", "file"), "x")
+    values[5000] = 1
+    write({"x": values}, tmp_path / "a", "file")
+    with pytest.raises(tf.errors.FailedPreconditionError, match="a has changed"):
+        elements(dataset)
+
+
+def test_a_column_with_no_arrow_type_fails_only_if_selected():
+    frame = pd.DataFrame({"x": [1, 2], "mixed": [1, "a"]})
+    assert columns(frame, "x") == [1, 2]
+    with pytest.raises(ValueError, match='"mixed" has no Arrow type'):
+        tfe.ArrowDataset(frame)
+
+
+def test_what_is_no_table_is_told_how_to_become_one():
+    for source in (pd.Series([1]), np.zeros(2), pl.LazyFrame({"x": [1]}), [numbers(1)], 3):
+        with pytest.raises(TypeError, match="dict of arrays"):
+            tfe.ArrowDataset(source)
+
+
+def test_an_empty_part_does_not_make_a_partition_text(tmp_path):
+    write(numbers(1), tmp_path / "k=1" / "a")
+    write(numbers(0), tmp_path / "k=02" / "a")
+    assert columns(tmp_path, "k") == [1]
+
+
+def test_a_delta_lake_folder_warns(tmp_path):
+    write(numbers(1), tmp_path / "a")
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.warns(UserWarning, match="Delta Lake"):
+        tfe.ArrowDataset(tmp_path)

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import io
 
 import datasets
 import numpy as np
@@ -13,6 +14,7 @@ from datasets.formatting.tf_formatter import TFFormatter as TheirFormatter
 
 import tfdata_ext as tfe
 from tests.helpers import elements, plain, run_python
+from tests.tables import numbers, write
 
 
 def tokens(count=50):
@@ -130,7 +132,7 @@ def test_images():
 
 def test_null_images():
     data, column = images(None, pixels(1, 1)), tfe.Column("image", shape=[1, 1, 3])
-    with pytest.raises(tf.errors.InvalidArgumentError, match="`image` has a null"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"row 0.*`image` has a null"):
         elements(tfe.from_huggingface(data, column))
     filled = tfe.from_huggingface(data, column, fill_nulls=True)
     assert elements(filled) == [[[[0, 0, 0]]], pixels(1, 1).tolist()]
@@ -210,3 +212,58 @@ def test_formatter_where_that_of_datasets_gives_no_tensor():
     row = {"time": 2, "price": 1.25, "point": {"x": 1}, "uneven": [[1], [2, 3]]}
     assert plain(formatter.format_row(table)) == row
     assert plain(formatter.format_column(table.slice(0, 0))) == []
+
+
+def test_formatter_advice_names_no_argument_that_it_lacks():
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r'"s" is null at row 1\. Fill'):
+        tfe.TFFormatter({"s": datasets.Value("string")}).format_batch(pa.table({"s": ["a", None]}))
+
+
+def test_splits_of_a_hub_download_stay_apart(tmp_path):
+    write(numbers(2), tmp_path / "data" / "train-00000-of-00001.parquet")
+    write(numbers(1, 99), tmp_path / "data" / "test-00000-of-00001-0a1b.parquet")
+    (tmp_path / "README.md").write_text("A card.")
+    for folder in (tmp_path, tmp_path / "data"):
+        assert elements(tfe.from_huggingface(folder, "x", split="train")) == [0, 1]
+        with pytest.raises(ValueError, match=r"\['test', 'train'\]"):
+            tfe.from_huggingface(folder)
+
+
+def encoded_images(*files):
+    data = datasets.Dataset.from_dict({"image": [{"bytes": b, "path": "cat.img"} for b in files]})
+    return data.cast_column("image", datasets.Image())
+
+
+def encode(array, kind):
+    file = io.BytesIO()
+    PIL.Image.fromarray(array).save(file, kind)
+    return file.getvalue()
+
+
+def test_sixteen_bit_images_keep_their_values_or_are_refused():
+    depth = np.array([[1, 200], [300, 4000]], np.uint16)
+    data = encoded_images(encode(depth, "PNG"))
+    wide = tfe.from_huggingface(data, tfe.Column("image", dtype=tf.int32))
+    assert elements(wide) == [depth[..., None].tolist()]
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"16-bit.*uint16"):
+        elements(tfe.from_huggingface(data))
+
+
+@pytest.mark.parametrize(("channels", "mode"), [(1, "L"), (3, "RGB"), (4, "RGBA")])
+def test_channels_are_converted_as_pillow_does(channels, mode):
+    colour = pixels(2)
+    files = [encode(colour, "BMP"), encode(colour, "JPEG"), encode(colour[..., 0], "PNG")]
+    files.append(encode(colour[..., [0, 1, 2, 0]], "PNG"))
+    column = tfe.Column("image", shape=[2, 4, channels])
+    (batch,) = elements(tfe.from_huggingface(encoded_images(*files), column, batch_size=4))
+    expected = [np.atleast_3d(PIL.Image.open(io.BytesIO(file)).convert(mode)) for file in files]
+    np.testing.assert_allclose(batch, expected, atol=channels == 1)
+
+
+def test_a_foreign_image_is_named_with_its_file_and_row(tmp_path):
+    encoded_images(encode(pixels(1), "PNG"), b"junk").save_to_disk(tmp_path)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"\.arrow, row 1 cat\.img.*no JPEG"):
+        elements(tfe.from_huggingface(tmp_path))
+    for options in ({"dtype": tf.int8}, {"fill": -1}):
+        with pytest.raises(ValueError, match='"image"'):
+            tfe.from_huggingface(tmp_path, tfe.Column("image", **options))

@@ -256,3 +256,9 @@ def test_unequal_parallel_text_is_refused_when_the_dataset_is_made(tmp_path, siz
 def test_wrong_arguments(tmp_path, arguments, error, message):
     with pytest.raises(error, match=message):
         Text(**{"file_paths": write(tmp_path / "a.txt", "a"), **arguments})
+
+
+def test_a_length_function_may_use_len(tmp_path):
+    path = write(tmp_path / "a.txt", ["a", "b c", "d"])
+    dataset = Text(path, batch_size=2, bucket_boundaries=[2], bucket_length_fn=len)
+    assert elements(dataset) == [[[b"a"], [b"d"]], [[b"b", b"c"]]]

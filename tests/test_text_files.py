@@ -175,3 +175,13 @@ def test_a_pipe_is_refused(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(ValueError, match="is a pipe"):
         Text(tmp_path / "pipe")
+
+
+def test_damage_that_leaves_the_pairing_in_doubt_is_raised_at_once(tmp_path):
+    for side, counts in (("a", [2, 2, 1]), ("b", [1, 2, 2])):
+        for part, count in enumerate(counts):
+            data = gzip.compress(b"line\n" * count)
+            is_cut = side == "a" and part != 1
+            (tmp_path / f"{side}{part}.gz").write_bytes(data[:-4] if is_cut else data)
+    with pytest.raises(tf.errors.DataLossError, match=r"a0\.gz"):
+        Text({"a": tmp_path / "a*", "b": tmp_path / "b*"})

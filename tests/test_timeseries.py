@@ -250,7 +250,7 @@ def test_ffill_of_an_array_keeps_the_values_beside_a_nan():
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
-        ({"time": "t", "by": "k"}, ValueError, "time 2 in the series k='b', at rows 1 and 3"),
+        ({"time": "t", "by": "k"}, ValueError, "time 2 in the series k='b', at row 1 and row 3"),
         ({"time": "holes", "by": "k"}, ValueError, "null at row 2, in the series k='a'"),
         (
             {"size": 4, "by": "k"},
@@ -288,3 +288,17 @@ def test_errors(arguments, error, message):
         tfe.TimeseriesDataset(
             **{"source": table, "inputs": "x", "labels": "x", "size": 1, **arguments}
         )
+
+
+def test_times_of_doubtful_meaning_are_refused():
+    table = {"t": np.array(["2023-12", "2024-01", "2024-02"], "M8[M]"), "x": np.arange(3)}
+    for bound in (2024, pd.NaT):
+        with pytest.raises(TypeError, match="label_range must hold"):
+            tfe.TimeseriesDataset(table, size=1, time="t", label_range=(bound, None))
+    with pytest.raises(ValueError, match="no fixed length"):
+        tfe.TimeseriesDataset(table, size=1, time="t", max_gap=np.timedelta64(1, "M"))
+
+
+def test_one_column_of_any_library_is_a_source():
+    for values in (pd.Series([1, 2, 3]), pl.Series([1, 2, 3]), tf.constant([1, 2, 3])):
+        assert elements(tfe.TimeseriesDataset(values, size=2)) == [[1, 2], [2, 3]]

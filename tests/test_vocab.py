@@ -150,3 +150,9 @@ def test_build_refuses_what_it_cannot_count(tmp_path):
     with pytest.raises(tf.errors.InvalidArgumentError, match="line 2"):
         tfe.Vocab.build(Text(path))
     assert tfe.Vocab.build(Text(path).ignore_errors()).tokens[4:] == ["a"]
+
+
+def test_decode_takes_uneven_tensors_of_any_integers():
+    ids = [tf.constant([4], tf.int64), tf.constant([4, 2], tf.int64)]
+    assert tfe.Vocab(["a"]).decode(ids).to_list() == [[b"a"], [b"a", b"<EOS>"]]
+    assert tfe.Vocab(["a"]).decode(tf.constant(4, tf.uint8)) == b"a"
