@@ -27,16 +27,31 @@ def _fixed_bytes(logical: _types.Logical) -> int | None:
     return None
 
 
+def _items(lists: pa.Array) -> pa.Array:
+    """A slice of the child. pyarrow's flatten() aborts the process on some maps."""
+    if isinstance(lists, pa.FixedSizeListArray):
+        size = lists.type.list_size
+        return lists.values.slice(lists.offset * size, len(lists) * size)
+    if isinstance(lists, pa.ListViewArray | pa.LargeListViewArray):
+        return lists.values
+    return lists.values[lists.offsets[0].as_py() : lists.offsets[-1].as_py()]
+
+
 def _plain_bytes(array: pa.Array, members: ColumnPath) -> int:
     """The size without dictionaries, which Parquet's metadata can understate a thousandfold."""
+    if len(array) == 0:
+        return 0
     if isinstance(array, pa.ExtensionArray):
         return _plain_bytes(array.storage, members)
     if isinstance(array, pa.DictionaryArray):
         return _plain_bytes(array.dictionary, members) * len(array) // max(len(array.dictionary), 1)
     if isinstance(array, pa.StructArray) and members and members[0] in array.type.names:
         return _plain_bytes(array.field(members[0]), members[1:])
+    if isinstance(array, pa.MapArray) and members:
+        side = _items(array).field(int(members[0] == "value"))
+        return _OFFSET_BYTES * len(array) + _plain_bytes(side, members[1:])
     if _types.is_list(array.type):
-        return _OFFSET_BYTES * len(array) + _plain_bytes(array.flatten(), members)
+        return _OFFSET_BYTES * len(array) + _plain_bytes(_items(array), members)
     if array.type in (pa.string(), pa.binary(), pa.large_string(), pa.large_binary()):
         return _OFFSET_BYTES * len(array) + pc.sum(pc.binary_length(array), min_count=0).as_py()
     fixed = _fixed_bytes(_types.logical_type(array.type))
