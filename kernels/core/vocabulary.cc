@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <functional>
 #include <limits>
 
-#include "kernels/core/error.h"
+#include "kernels/core/number.h"
 
 namespace tfdata_ext {
 namespace {
@@ -26,13 +25,6 @@ constexpr auto kMasks = [] {
   }
   return masks;
 }();
-
-template <typename T>
-T Load(const char* bytes) {
-  T value;
-  std::memcpy(&value, bytes, sizeof(value));
-  return value;
-}
 
 uint64_t Hash(uint64_t head, uint64_t tail) {
   const unsigned __int128 product =

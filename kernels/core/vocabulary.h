@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/core/error.h"
+
 namespace tfdata_ext {
 
 inline constexpr uint32_t kPadId = 0;
@@ -20,6 +22,17 @@ inline constexpr std::string_view kEosToken = "<EOS>";
 class Vocabulary {
  public:
   Vocabulary();
+
+  // Each token's id is its index. Throws if one is repeated.
+  template <typename String>
+  static Vocabulary Of(const String* tokens, size_t count) {
+    Vocabulary vocabulary;
+    for (size_t id = 0; id < count; ++id) {
+      Require(vocabulary.Add(tokens[id]) == id,
+              "The vocabulary repeats a token at id ", id, ".");
+    }
+    return vocabulary;
+  }
 
   // The token's id, which is new if the token is.
   uint32_t Add(std::string_view token);

@@ -1,8 +1,7 @@
 #include "kernels/ops/checkpoint.h"
 
-#include <algorithm>
-
 #include "kernels/ops/guard.h"
+#include "kernels/ops/tensors.h"
 
 namespace tfdata_ext {
 namespace {
@@ -27,9 +26,7 @@ void CheckpointWriter::Integer(const std::string& key, int64_t value) {
 
 void CheckpointWriter::Integers(const std::string& key,
                                 const std::vector<int64_t>& values) {
-  tf::Tensor tensor(tf::DT_INT64, {static_cast<int64_t>(values.size())});
-  std::copy(values.begin(), values.end(), tensor.flat<int64_t>().data());
-  Tensor(key, tensor);
+  Tensor(key, ToTensor(values));
 }
 
 void CheckpointWriter::Tensor(const std::string& key, const tf::Tensor& value) {
@@ -67,9 +64,7 @@ int64_t CheckpointReader::Integer(const std::string& key, int64_t minimum,
 std::vector<int64_t> CheckpointReader::Integers(const std::string& key,
                                                 int64_t minimum,
                                                 int64_t maximum) const {
-  const tf::Tensor tensor = Tensor(key, tf::DT_INT64);
-  const int64_t* first = tensor.flat<int64_t>().data();
-  std::vector<int64_t> values(first, first + tensor.NumElements());
+  std::vector<int64_t> values = ToVector<int64_t>(Tensor(key, tf::DT_INT64));
   for (int64_t value : values)
     Expect(minimum <= value && value <= maximum, key);
   return values;

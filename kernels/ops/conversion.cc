@@ -179,12 +179,8 @@ tf::Tensor Conversion::ConvertOutput(const ConversionPlan::Output& output,
 
   std::vector<tf::Tensor> splits;
   for (int level = as_batch ? 0 : 1; level < gather_.ragged_rank(); ++level) {
-    const std::vector<int64_t>& offsets = gather_.splits(level);
-    splits.push_back(Allocate(allocator, tf::DT_INT64,
-                              {static_cast<int64_t>(offsets.size())},
-                              plan_.max_tensor_bytes));
-    std::copy(offsets.begin(), offsets.end(),
-              splits.back().flat<int64_t>().data());
+    splits.push_back(
+        ToTensor(gather_.splits(level), allocator, plan_.max_tensor_bytes));
   }
   return splits.empty() ? values : MakeRagged(std::move(values), splits);
 }

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "kernels/core/digest.h"
-#include "tensorflow/core/data/split_utils.h"
 
 namespace tfdata_ext {
 namespace {
@@ -31,32 +30,19 @@ uint64_t Digest(uint64_t digest, const tf::Tensor& tensor) {
 
 }  // namespace
 
-class IndexedDataset::Iterator
-    : public tf::data::DatasetIterator<IndexedDataset> {
+class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
  public:
-  explicit Iterator(const Params& params)
-      : DatasetIterator(params), epoch_(&dataset()->state()) {}
-
-  bool SymbolicCheckpointCompatible() const override { return true; }
+  using SourceIterator::SourceIterator;
 
   absl::Status Initialize(tf::data::IteratorContext* ctx) override {
+    TF_RETURN_IF_ERROR(SourceIterator::Initialize(ctx));
     std::lock_guard lock(mutex_);
-    if (!ctx->split_providers().empty()) {
-      TF_ASSIGN_OR_RETURN(splits_,
-                          tf::data::GetSingleSplitProvider(ctx, dataset()));
-    } else if (dataset()->segments_.item_count() > 0) {
-      positions_ = {{0, dataset()->segments_.item_count()}};
-    }
+    const int64_t items = dataset()->segments_.item_count();
+    if (!has_splits() && items > 0) positions_ = {{0, items}};
     return absl::OkStatus();
   }
 
  protected:
-  std::shared_ptr<tf::data::model::Node> CreateNode(
-      tf::data::IteratorContext*,
-      tf::data::model::Node::Args args) const override {
-    return tf::data::model::MakeSourceNode(std::move(args));
-  }
-
   absl::Status GetNextInternal(tf::data::IteratorContext* ctx,
                                std::vector<tf::Tensor>* out,
                                bool* end_of_sequence) override {
@@ -82,7 +68,7 @@ class IndexedDataset::Iterator
 
   absl::Status SkipInternal(tf::data::IteratorContext* ctx, int count,
                             bool* end_of_sequence, int* skipped) override {
-    if (std::lock_guard lock(mutex_); !splits_ && damaged_.empty()) {
+    if (std::lock_guard lock(mutex_); !has_splits() && damaged_.empty()) {
       epoch_.Take();
       const int64_t items = positions_.empty() ? 0 : positions_[0].size();
       const int64_t left = std::min(dataset()->BatchesIn(items),
@@ -101,14 +87,13 @@ class IndexedDataset::Iterator
     std::lock_guard lock(mutex_);
     return Guarded([&] {
       CheckpointWriter checkpoint(writer, prefix(), dataset()->Fingerprint());
-      epoch_.Save(checkpoint);
+      SaveEpoch(checkpoint, writer);
       std::vector<int64_t> bounds;
       for (const Span& span : positions_)
         bounds.insert(bounds.end(), {span.begin, span.end});
       checkpoint.Integers(kPositions, bounds);
       checkpoint.Integer(kBatches, batches_);
       checkpoint.Integers(kDamaged, {damaged_.begin(), damaged_.end()});
-      if (splits_) ThrowIfError(splits_->Save(SplitKeys(), writer));
     });
   }
 
@@ -121,7 +106,7 @@ class IndexedDataset::Iterator
       const auto bounds =
           checkpoint.Integers(kPositions, 0, dataset()->segments_.item_count());
       checkpoint.Expect(
-          bounds.size() % 2 == 0 && (splits_ || bounds.size() <= 2),
+          bounds.size() % 2 == 0 && (has_splits() || bounds.size() <= 2),
           kPositions);
       positions_.clear();
       for (size_t i = 0; i < bounds.size(); i += 2) {
@@ -131,8 +116,7 @@ class IndexedDataset::Iterator
       batches_ = checkpoint.Integer(kBatches, 0, dataset()->max_batches_);
       const auto damaged = checkpoint.Integers(kDamaged);
       damaged_ = {damaged.begin(), damaged.end()};
-      if (splits_) ThrowIfError(splits_->Restore(SplitKeys(), reader));
-      epoch_.Restore(checkpoint);
+      RestoreEpoch(checkpoint, reader);
       order_.reset();
       reader_.reset();
     });
@@ -142,7 +126,7 @@ class IndexedDataset::Iterator
   // Adds the next batch's items to the reader and moves past them. If a block
   // is damaged it throws and stays, so that the other items are not lost.
   bool Collect(tf::data::IteratorContext* ctx) {
-    if (!splits_) epoch_.Take();
+    if (!has_splits()) epoch_.Take();
     if (batches_ == dataset()->max_batches_) return false;
     if (reader_) reader_->Clear();
     int64_t missing = dataset()->step(), passed = 0;
@@ -179,8 +163,7 @@ class IndexedDataset::Iterator
   }
 
   bool TakeSplit() {
-    const auto split =
-        splits_ ? Split::Next(*splits_, dataset()->SplitCount()) : std::nullopt;
+    const auto split = has_splits() ? NextSplit() : std::nullopt;
     if (!split) return false;
     if (!epoch_.taken()) epoch_.Adopt(split->epoch);
     if (dataset()->is_decoded_) {
@@ -201,19 +184,11 @@ class IndexedDataset::Iterator
       order_.emplace(dataset()->segments_,
                      dataset()->shuffle_ ? std::optional(epoch_.Take().key())
                                          : std::nullopt,
-                     splits_ ? 0 : dataset()->pool_bytes_);
+                     has_splits() ? 0 : dataset()->pool_bytes_);
     }
     return *order_;
   }
 
-  std::function<std::string(std::string)> SplitKeys() const {
-    return
-        [this](const std::string& key) { return full_name("splits_" + key); };
-  }
-
-  std::mutex mutex_;
-  std::shared_ptr<tf::data::SplitProvider> splits_ TF_GUARDED_BY(mutex_);
-  IteratorEpoch epoch_ TF_GUARDED_BY(mutex_);
   // What is left of the epoch, or of the splits taken so far.
   std::vector<Span> positions_ TF_GUARDED_BY(mutex_);
   int64_t batches_ TF_GUARDED_BY(mutex_) = 0;
@@ -227,8 +202,7 @@ class IndexedDataset::Iterator
 };
 
 IndexedDataset::IndexedDataset(tf::OpKernelContext* ctx)
-    : KernelDataset(ctx),
-      state_(SourceState::From(Input("state", 0))),
+    : SourceDataset(ctx),
       batch_size_(Integer("batch_size", 0)),
       drop_remainder_(Scalar<bool>("drop_remainder")),
       max_batches_(Integer("max_batches", 0)),
@@ -253,12 +227,6 @@ int64_t IndexedDataset::SplitSize() const {
 int64_t IndexedDataset::SplitCount() const {
   return is_decoded_ ? segments_.size()
                      : DivideRoundingUp(segments_.item_count(), SplitSize());
-}
-
-absl::Status IndexedDataset::MakeSplitProviders(
-    std::vector<std::unique_ptr<tf::data::SplitProvider>>* providers) const {
-  providers->push_back(Split::MakeProvider(state_, SplitCount()));
-  return absl::OkStatus();
 }
 
 std::unique_ptr<tf::data::IteratorBase> IndexedDataset::MakeIteratorInternal(

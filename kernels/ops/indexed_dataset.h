@@ -11,28 +11,19 @@
 #include <vector>
 
 #include "kernels/core/order.h"
-#include "kernels/ops/kernel_dataset.h"
-#include "kernels/ops/source_state.h"
-#include "tensorflow/core/framework/common_shape_fns.h"
-#include "tensorflow/core/framework/op.h"
+#include "kernels/ops/source_dataset.h"
 
 // Starts an op's definition with the arguments that IndexedDataset reads.
-#define REGISTER_INDEXED_DATASET_OP(name)                                   \
-  REGISTER_OP(name)                                                         \
-      .Input("state: variant")                                              \
-      .Input("signature: int64")                                            \
-      .Input("batch_size: int64")                                           \
-      .Input("drop_remainder: bool")                                        \
-      .Input("max_batches: int64")                                          \
-      .Input("shuffle: bool")                                               \
-      .Output("handle: variant")                                            \
-      .Attr("output_types: list(type) >= 1")                                \
-      .Attr("output_shapes: list(shape) >= 1")                              \
-      .Attr("metadata: string = ''")                                        \
-      .SetDoNotOptimize()                                                   \
-      .SetTypeConstructor(::tensorflow::full_type::VariadicTensorContainer( \
-          ::tensorflow::TFT_DATASET, "output_types"))                       \
-      .SetShapeFn(::tensorflow::shape_inference::ScalarShape)
+#define REGISTER_INDEXED_DATASET_OP(name) \
+  REGISTER_OP(name)                       \
+      .Input("state: variant")            \
+      .Input("signature: int64")          \
+      .Input("batch_size: int64")         \
+      .Input("drop_remainder: bool")      \
+      .Input("max_batches: int64")        \
+      .Input("shuffle: bool")             \
+      .SetDoNotOptimize()                 \
+      .OUTPUTS_DATASET()
 
 namespace tfdata_ext {
 
@@ -57,14 +48,11 @@ class ItemReader {
                                        bool as_batch) = 0;
 };
 
-class IndexedDataset : public KernelDataset {
+class IndexedDataset : public SourceDataset {
  public:
   int64_t CardinalityInternal(tf::data::CardinalityOptions) const final;
-  absl::Status MakeSplitProviders(
-      std::vector<std::unique_ptr<tf::data::SplitProvider>>* providers)
-      const final;
+  int64_t SplitCount() const final;
 
-  SourceState& state() const { return *state_; }
   bool shuffles() const { return shuffle_; }
   bool is_batched() const { return batch_size_ > 0; }
 
@@ -89,10 +77,8 @@ class IndexedDataset : public KernelDataset {
   int64_t step() const { return std::max<int64_t>(batch_size_, 1); }
   int64_t BatchesIn(int64_t items) const;
   int64_t SplitSize() const;
-  int64_t SplitCount() const;
   int64_t Fingerprint() const;
 
-  const std::shared_ptr<SourceState> state_;
   // Zero for single items.
   const int64_t batch_size_;
   const bool drop_remainder_;

@@ -5,7 +5,6 @@
 // back into a graph.
 
 #include <cstdint>
-#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,7 +13,19 @@
 #include "kernels/ops/checkpoint.h"
 #include "kernels/ops/guard.h"
 #include "kernels/ops/tensors.h"
+#include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/dataset.h"
+#include "tensorflow/core/framework/op.h"
+
+// The part of a REGISTER_OP that tf.data expects of every dataset op.
+#define OUTPUTS_DATASET()                                                   \
+  Output("handle: variant")                                                 \
+      .Attr("output_types: list(type) >= 1")                                \
+      .Attr("output_shapes: list(shape) >= 1")                              \
+      .Attr("metadata: string = ''")                                        \
+      .SetTypeConstructor(::tensorflow::full_type::VariadicTensorContainer( \
+          ::tensorflow::TFT_DATASET, "output_types"))                       \
+      .SetShapeFn(::tensorflow::shape_inference::ScalarShape)
 
 namespace tfdata_ext {
 

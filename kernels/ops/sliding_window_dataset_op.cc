@@ -9,8 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/ops/row_buffer.h"
 #include "kernels/ops/windowing_dataset.h"
-#include "tensorflow/core/framework/common_shape_fns.h"
-#include "tensorflow/core/framework/op.h"
 
 namespace tfdata_ext {
 namespace {
@@ -22,17 +20,11 @@ REGISTER_OP("Ext>SlidingWindowDataset")
     .Input("stride: int64")
     .Input("drop_remainder: bool")
     .Input("pad_values: pad_types")  // None, or a scalar for each leaf.
-    .Output("handle: variant")
     .Attr("pad_types: list(type) >= 0")
     .Attr("input_batched: bool = false")
     .Attr("batch_size: int >= 0 = 0")  // 0 gives single windows.
     .Attr("drop_short_batch: bool = false")
-    .Attr("output_types: list(type) >= 1")
-    .Attr("output_shapes: list(shape) >= 1")
-    .Attr("metadata: string = ''")
-    .SetTypeConstructor(tf::full_type::VariadicTensorContainer(tf::TFT_DATASET,
-                                                               "output_types"))
-    .SetShapeFn(tf::shape_inference::ScalarShape);
+    .OUTPUTS_DATASET();
 
 constexpr char kQueue[] = "queue";
 constexpr char kError[] = "error";

@@ -6,7 +6,6 @@
 #include <cerrno>
 #include <system_error>
 
-#include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/variant_op_registry.h"
 
 namespace tfdata_ext {
@@ -15,7 +14,6 @@ namespace {
 constexpr char kSeed[] = "seed";
 constexpr char kEpoch[] = "epoch";
 constexpr char kEpochTaken[] = "epoch_taken";
-constexpr char kNextSplit[] = "next_split";
 constexpr char kTypeName[] = "tfdata_ext::SourceState";
 constexpr int64_t kExportVersion = 1;
 
@@ -114,67 +112,6 @@ class ExportSourceStateOp : public tf::OpKernel {
   }
 };
 
-class EpochSplitProvider : public tf::data::SplitProvider {
- public:
-  EpochSplitProvider(std::shared_ptr<SourceState> state, int64_t count)
-      : state_(std::move(state)), count_(count), epoch_(state_.get()) {}
-
-  absl::Status GetNext(tf::Tensor* split, bool* end_of_splits) override {
-    std::lock_guard lock(mutex_);
-    *end_of_splits = next_ >= count_;
-    if (*end_of_splits) return absl::OkStatus();
-    const Epoch epoch = next_ == 0 ? state_->TakeEpoch() : epoch_.Take();
-    epoch_.Adopt(epoch);
-    *split = tf::Tensor(tf::DT_INT64, {3});
-    split->vec<int64_t>().setValues({epoch.seed, epoch.number, next_++});
-    return absl::OkStatus();
-  }
-
-  absl::Status Reset() override {
-    std::lock_guard lock(mutex_);
-    next_ = 0;
-    return absl::OkStatus();
-  }
-
-  int64_t Cardinality() const override { return count_; }
-
-  absl::Status Save(std::function<std::string(std::string)> full_name,
-                    tf::data::IteratorStateWriter* writer) override {
-    std::lock_guard lock(mutex_);
-    return Guarded([&] {
-      const std::string prefix = Prefix(full_name);
-      CheckpointWriter checkpoint(writer, prefix, count_);
-      epoch_.Save(checkpoint);
-      checkpoint.Integer(kNextSplit, next_);
-    });
-  }
-
-  absl::Status Restore(std::function<std::string(std::string)> full_name,
-                       tf::data::IteratorStateReader* reader) override {
-    std::lock_guard lock(mutex_);
-    return Guarded([&] {
-      const std::string prefix = Prefix(full_name);
-      const CheckpointReader checkpoint(reader, prefix, count_);
-      next_ = checkpoint.Integer(kNextSplit, 0, count_);
-      epoch_.Restore(checkpoint);
-    });
-  }
-
- private:
-  static std::string Prefix(
-      const std::function<std::string(std::string)>& full_name) {
-    std::string prefix;
-    ThrowIfError(tf::data::ExtractIteratorPrefix(full_name("key"), &prefix));
-    return prefix + "::Splits";
-  }
-
-  const std::shared_ptr<SourceState> state_;
-  const int64_t count_;
-  std::mutex mutex_;
-  IteratorEpoch epoch_ TF_GUARDED_BY(mutex_);
-  int64_t next_ TF_GUARDED_BY(mutex_) = 0;
-};
-
 }  // namespace
 
 std::shared_ptr<SourceState> SourceState::From(const tf::Tensor& tensor) {
@@ -241,25 +178,6 @@ void IteratorEpoch::Restore(const CheckpointReader& reader) {
     ++epoch.number;
   }
   state_->set_next_epoch(epoch);
-}
-
-std::unique_ptr<tf::data::SplitProvider> Split::MakeProvider(
-    std::shared_ptr<SourceState> state, int64_t count) {
-  return std::make_unique<EpochSplitProvider>(std::move(state), count);
-}
-
-std::optional<Split> Split::Next(tf::data::SplitProvider& provider,
-                                 int64_t count) {
-  tf::Tensor tensor;
-  bool end_of_splits = false;
-  ThrowIfError(provider.GetNext(&tensor, &end_of_splits));
-  if (end_of_splits) return std::nullopt;
-  Require(tensor.dtype() == tf::DT_INT64 && tensor.NumElements() == 3,
-          "The split is from another kind of dataset.");
-  const auto numbers = tensor.flat<int64_t>();
-  Require(0 <= numbers(2) && numbers(2) < count, "Got split ", numbers(2),
-          " of ", count, ".");
-  return Split{{numbers(0), numbers(1)}, numbers(2)};
 }
 
 void CheckExportSize(int64_t bytes) {

@@ -73,20 +73,6 @@ class IteratorEpoch {
   std::optional<Epoch> epoch_;
 };
 
-// A share of an epoch for one worker of the tf.data service. It names its epoch
-// because a worker that joins late has counted fewer than the others.
-struct Split {
-  Epoch epoch;
-  int64_t index;
-
-  // Hands out the splits 0 to `count` - 1 of one epoch after another.
-  static std::unique_ptr<tf::data::SplitProvider> MakeProvider(
-      std::shared_ptr<SourceState> state, int64_t count);
-  // The next of `count` splits, or nothing at the end of the epoch.
-  static std::optional<Split> Next(tf::data::SplitProvider& provider,
-                                   int64_t count);
-};
-
 // Throws if a graph cannot hold this many bytes.
 void CheckExportSize(int64_t bytes);
 

@@ -3,9 +3,6 @@
 #include <mutex>
 #include <utility>
 
-#include "tensorflow/core/framework/common_shape_fns.h"
-#include "tensorflow/core/framework/op.h"
-
 namespace tfdata_ext {
 namespace {
 
@@ -15,16 +12,10 @@ constexpr char kPosition[] = "position";
 // Only a window that was written into a graph or a checkpoint comes from this.
 REGISTER_OP("Ext>TensorListDataset")
     .Input("tensors: N * T")
-    .Output("handle: variant")
     .Attr("N: int >= 1")
     .Attr("T: type")
-    .Attr("output_types: list(type) >= 1")
-    .Attr("output_shapes: list(shape) >= 1")
-    .Attr("metadata: string = ''")
     .SetDoNotOptimize()
-    .SetTypeConstructor(tf::full_type::VariadicTensorContainer(tf::TFT_DATASET,
-                                                               "output_types"))
-    .SetShapeFn(tf::shape_inference::ScalarShape);
+    .OUTPUTS_DATASET();
 
 class TensorListDatasetOp : public tf::data::DatasetOpKernel {
  public:

@@ -3,6 +3,7 @@
 
 // Makes the tensors of an element.
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -17,6 +18,23 @@ namespace tf = ::tensorflow;
 tf::Tensor Allocate(tf::Allocator* allocator, tf::DataType dtype,
                     absl::Span<const int64_t> shape,
                     int64_t max_bytes = kMaxTensorBytes);
+
+template <typename T>
+tf::Tensor ToTensor(const std::vector<T>& values,
+                    tf::Allocator* allocator = tf::cpu_allocator(),
+                    int64_t max_bytes = kMaxTensorBytes) {
+  tf::Tensor tensor =
+      Allocate(allocator, tf::DataTypeToEnum<T>::value,
+               {static_cast<int64_t>(values.size())}, max_bytes);
+  std::copy(values.begin(), values.end(), tensor.flat<T>().data());
+  return tensor;
+}
+
+template <typename T>
+std::vector<T> ToVector(const tf::Tensor& tensor) {
+  const T* first = tensor.flat<T>().data();
+  return std::vector<T>(first, first + tensor.NumElements());
+}
 
 // The scalar variant that tf.data carries under a RaggedTensorSpec.
 tf::Tensor MakeRagged(tf::Tensor values, const std::vector<tf::Tensor>& splits);

@@ -1,3 +1,5 @@
+// Ext>TokenizedTextDataset: lines of text files as tokens or ids.
+
 #include <algorithm>
 #include <memory>
 #include <mutex>
@@ -6,9 +8,7 @@
 
 #include "kernels/arrow/byte_stream.h"
 #include "kernels/core/text_epoch.h"
-#include "kernels/ops/kernel_dataset.h"
-#include "kernels/ops/source_state.h"
-#include "tensorflow/core/framework/common_shape_fns.h"
+#include "kernels/ops/source_dataset.h"
 
 namespace tfdata_ext {
 namespace {
@@ -17,11 +17,10 @@ constexpr char kSnapshotNumbers[] = "snapshot_numbers";
 constexpr char kSnapshotRecords[] = "snapshot_records";
 constexpr char kSteps[] = "steps";
 
-class TextDataset : public KernelDataset {
+class TextDataset : public SourceDataset {
  public:
   explicit TextDataset(tf::OpKernelContext* ctx)
-      : KernelDataset(ctx),
-        state_(SourceState::From(Input("state", 0))),
+      : SourceDataset(ctx),
         fingerprint_(Attr<int64_t>("fingerprint")),
         batched_(Attr<bool>("batched")),
         pad_to_multiple_(Attr<int64_t>("pad_to_multiple")) {
@@ -48,17 +47,9 @@ class TextDataset : public KernelDataset {
   std::unique_ptr<tf::data::IteratorBase> MakeIteratorInternal(
       const std::string& prefix) const override;
 
-  absl::Status MakeSplitProviders(
-      std::vector<std::unique_ptr<tf::data::SplitProvider>>* providers)
-      const override {
-    providers->push_back(Split::MakeProvider(state_, splits()));
-    return absl::OkStatus();
-  }
-
   const TextPlan& plan() const { return plan_; }
-  SourceState& state() const { return *state_; }
   int64_t fingerprint() const { return fingerprint_; }
-  int64_t splits() const {
+  int64_t SplitCount() const override {
     return plan_.parts_are_independent() ? plan_.parts() : 1;
   }
 
@@ -87,11 +78,8 @@ class TextDataset : public KernelDataset {
         CheckTextFormat({"", compressions(file), "UTF-8"});
         side.files.push_back({paths(file), compressions(file), encoding});
       }
-      if (tokens.size() > 0) side.vocabulary.emplace();
-      for (int64_t id = 0; id < tokens.size(); ++id) {
-        Require(side.vocabulary->Add(tokens(id)) == id,
-                "The vocabulary repeats a token at id ", id, ".");
-      }
+      if (tokens.size() > 0)
+        side.vocabulary = Vocabulary::Of(tokens.data(), tokens.size());
     }
   }
 
@@ -163,33 +151,19 @@ class TextDataset : public KernelDataset {
     return tensor;
   }
 
-  const std::shared_ptr<SourceState> state_;
   const int64_t fingerprint_;
   const bool batched_;
   const int64_t pad_to_multiple_;  // 0 for no padding.
   TextPlan plan_;
 };
 
-class TextIterator : public tf::data::DatasetIterator<TextDataset>,
-                     private TextHost {
+class TextIterator : public SourceIterator<TextDataset>, private TextHost {
  public:
   explicit TextIterator(const Params& params)
-      : DatasetIterator(params),
-        epoch_(&dataset()->state()),
+      : SourceIterator(params),
         text_(NewText()),
         snapshot_numbers_(tf::DT_INT64, {0}),
         snapshot_records_(tf::DT_UINT32, {0}) {}
-
-  bool SymbolicCheckpointCompatible() const override { return true; }
-
-  absl::Status Initialize(tf::data::IteratorContext* ctx) override {
-    return Guarded([&] {
-      const auto& providers = ctx->split_providers();
-      Require(providers.size() <= 1,
-              "A text dataset takes one split provider.");
-      if (!providers.empty()) splits_ = providers[0];
-    });
-  }
 
  protected:
   absl::Status GetNextInternal(tf::data::IteratorContext* ctx,
@@ -211,28 +185,21 @@ class TextIterator : public tf::data::DatasetIterator<TextDataset>,
     });
   }
 
-  std::shared_ptr<tf::data::model::Node> CreateNode(
-      tf::data::IteratorContext*,
-      tf::data::model::Node::Args args) const override {
-    return tf::data::model::MakeSourceNode(std::move(args));
-  }
-
   absl::Status SaveInternal(tf::data::SerializationContext*,
                             tf::data::IteratorStateWriter* writer) override {
     std::lock_guard lock(mutex_);
     return Guarded([&] {
       // Splits are handed out once, so steps that took them cannot be repeated.
-      if (splits_ || text_->IsSnapshotDue()) {
+      if (has_splits() || text_->IsSnapshotDue()) {
         const TextSnapshot snapshot = text_->TakeSnapshot();
         snapshot_numbers_ = ToTensor(snapshot.numbers);
         snapshot_records_ = ToTensor(snapshot.records);
       }
       CheckpointWriter checkpoint(writer, prefix(), dataset()->fingerprint());
-      epoch_.Save(checkpoint);
+      SaveEpoch(checkpoint, writer);
       checkpoint.Tensor(kSnapshotNumbers, snapshot_numbers_);
       checkpoint.Tensor(kSnapshotRecords, snapshot_records_);
       checkpoint.Integer(kSteps, text_->steps());
-      if (splits_) ThrowIfError(splits_->Save(SplitKeys(), writer));
     });
   }
 
@@ -245,8 +212,7 @@ class TextIterator : public tf::data::DatasetIterator<TextDataset>,
       snapshot_numbers_ = checkpoint.Tensor(kSnapshotNumbers, tf::DT_INT64);
       snapshot_records_ = checkpoint.Tensor(kSnapshotRecords, tf::DT_UINT32);
       const int64_t steps = checkpoint.Integer(kSteps);
-      epoch_.Restore(checkpoint);
-      if (splits_) ThrowIfError(splits_->Restore(SplitKeys(), reader));
+      RestoreEpoch(checkpoint, reader);
       cancellation_ = ctx->cancellation_manager();
       text_ = NewText();
       text_->Restore({ToVector<int64_t>(snapshot_numbers_),
@@ -256,28 +222,9 @@ class TextIterator : public tf::data::DatasetIterator<TextDataset>,
   }
 
  private:
-  template <typename T>
-  static tf::Tensor ToTensor(const std::vector<T>& values) {
-    tf::Tensor tensor =
-        Allocate(tf::cpu_allocator(), tf::DataTypeToEnum<T>::value,
-                 {static_cast<int64_t>(values.size())});
-    std::copy(values.begin(), values.end(), tensor.flat<T>().data());
-    return tensor;
-  }
-
-  template <typename T>
-  static std::vector<T> ToVector(const tf::Tensor& tensor) {
-    const T* first = tensor.flat<T>().data();
-    return std::vector<T>(first, first + tensor.NumElements());
-  }
-
   std::unique_ptr<TextEpoch> NewText() {
     TextHost& host = *this;
     return std::make_unique<TextEpoch>(dataset()->plan(), host);
-  }
-
-  std::function<std::string(std::string)> SplitKeys() const {
-    return [this](const std::string& key) { return full_name(key); };
   }
 
   std::unique_ptr<ByteSource> Open(const TextFile& file) override {
@@ -287,22 +234,19 @@ class TextIterator : public tf::data::DatasetIterator<TextDataset>,
 
   TextShare NextShare() override {
     const int64_t parts = dataset()->plan().parts();
-    if (!splits_) return {epoch_.Take().key(), 0, parts, /*is_last=*/true};
-    const auto split = Split::Next(*splits_, dataset()->splits());
+    if (!has_splits()) return {epoch_.Take().key(), 0, parts, /*is_last=*/true};
+    const auto split = NextSplit();
     if (split) epoch_.Adopt(split->epoch);
     const uint64_t key = epoch_.taken() ? epoch_.Take().key() : 0;
     if (!split) return {key, 0, 0, /*is_last=*/true};
-    const int64_t size = parts / dataset()->splits();
+    const int64_t size = parts / dataset()->SplitCount();
     return {key, split->index * size, (split->index + 1) * size};
   }
 
   void Poll() override { ThrowIfCancelled(cancellation_); }
 
-  std::shared_ptr<tf::data::SplitProvider> splits_;
-  std::mutex mutex_;
   // Of the call in progress.
   tf::CancellationManager* cancellation_ TF_GUARDED_BY(mutex_) = nullptr;
-  IteratorEpoch epoch_ TF_GUARDED_BY(mutex_);
   std::unique_ptr<TextEpoch> text_ TF_GUARDED_BY(mutex_);
   tf::Tensor snapshot_numbers_ TF_GUARDED_BY(mutex_);
   tf::Tensor snapshot_records_ TF_GUARDED_BY(mutex_);
@@ -321,7 +265,6 @@ REGISTER_OP("Ext>TokenizedTextDataset")
     .Input("paths: sides * string")
     .Input("compressions: sides * string")
     .Input("vocabularies: sides * string")
-    .Output("handle: variant")
     .Attr("sides: int >= 1")
     .Attr("encoding: string = 'UTF-8'")
     .Attr("part_per_file: bool = true")
@@ -340,11 +283,8 @@ REGISTER_OP("Ext>TokenizedTextDataset")
     .Attr("batched: bool = false")
     .Attr("pad_to_multiple: int >= 0 = 0")
     .Attr("fingerprint: int = 0")
-    .Attr("output_types: list(type) >= 1")
-    .Attr("output_shapes: list(shape) >= 1")
-    .Attr("metadata: string = ''")
     .SetDoNotOptimize()
-    .SetShapeFn(tf::shape_inference::ScalarShape);
+    .OUTPUTS_DATASET();
 REGISTER_KERNEL_BUILDER(Name("Ext>TokenizedTextDataset").Device(tf::DEVICE_CPU),
                         KernelDatasetOp<TextDataset>);
 

@@ -1,4 +1,5 @@
-// The small ops behind Vocab and the check of parallel text.
+// The small ops behind Vocab and the check of parallel text. They share a file
+// because each one with TensorFlow's headers is slow to compile.
 
 #include <algorithm>
 #include <deque>
@@ -11,7 +12,6 @@
 #include "kernels/core/line_splitter.h"
 #include "kernels/core/vocabulary.h"
 #include "kernels/ops/kernel_dataset.h"
-#include "tensorflow/core/framework/common_shape_fns.h"
 
 namespace tfdata_ext {
 namespace {
@@ -129,12 +129,8 @@ class EncodeTokensOp : public tf::OpKernel {
         return vocabulary;
       }
     }
-    auto vocabulary = std::make_shared<Vocabulary>();
-    const auto tokens = tensor.flat<tf::tstring>();
-    for (int64_t id = 0; id < tokens.size(); ++id) {
-      Require(vocabulary->Add(tokens(id)) == id,
-              "The vocabulary repeats a token at id ", id, ".");
-    }
+    const auto vocabulary = std::make_shared<const Vocabulary>(Vocabulary::Of(
+        tensor.flat<tf::tstring>().data(), tensor.NumElements()));
     if (cache_.size() == kMaxCached) cache_.pop_back();
     cache_.emplace_front(tensor, vocabulary);
     return vocabulary;
@@ -171,11 +167,7 @@ REGISTER_OP("Ext>RankTokensDataset")
     .Input("input_dataset: variant")
     .Input("min_count: int64")
     .Input("max_size: int64")
-    .Output("handle: variant")
-    .Attr("output_types: list(type) >= 1")
-    .Attr("output_shapes: list(shape) >= 1")
-    .Attr("metadata: string = ''")
-    .SetShapeFn(tf::shape_inference::ScalarShape);
+    .OUTPUTS_DATASET();
 REGISTER_KERNEL_BUILDER(Name("Ext>RankTokensDataset").Device(tf::DEVICE_CPU),
                         KernelDatasetOp<RankTokensDataset>);
 

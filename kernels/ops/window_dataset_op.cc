@@ -9,8 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/ops/tensor_list_dataset.h"
 #include "kernels/ops/windowing_dataset.h"
-#include "tensorflow/core/framework/common_shape_fns.h"
-#include "tensorflow/core/framework/op.h"
 
 namespace tfdata_ext {
 namespace {
@@ -21,13 +19,7 @@ REGISTER_OP("Ext>WindowDataset")
     .Input("shift: int64")
     .Input("stride: int64")
     .Input("drop_remainder: bool")
-    .Output("handle: variant")
-    .Attr("output_types: list(type) >= 1")
-    .Attr("output_shapes: list(shape) >= 1")
-    .Attr("metadata: string = ''")
-    .SetTypeConstructor(tf::full_type::VariadicTensorContainer(tf::TFT_DATASET,
-                                                               "output_types"))
-    .SetShapeFn(tf::shape_inference::ScalarShape);
+    .OUTPUTS_DATASET();
 
 constexpr char kToSkip[] = "to_skip";
 constexpr char kBuffered[] = "buffered";

@@ -1,0 +1,101 @@
+#ifndef TFDATA_EXT_KERNELS_OPS_SOURCE_DATASET_H_
+#define TFDATA_EXT_KERNELS_OPS_SOURCE_DATASET_H_
+
+// What every source shares: its state, an iterator's epoch, and its splits.
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/ops/kernel_dataset.h"
+#include "kernels/ops/source_state.h"
+#include "kernels/ops/split.h"
+#include "tensorflow/core/data/split_utils.h"
+
+namespace tfdata_ext {
+
+class SourceDataset : public KernelDataset {
+ public:
+  explicit SourceDataset(tf::OpKernelContext* ctx)
+      : KernelDataset(ctx), state_(SourceState::From(Input("state", 0))) {}
+
+  SourceState& state() const { return *state_; }
+  // Into how many shares the tf.data service may cut an epoch.
+  virtual int64_t SplitCount() const = 0;
+
+  absl::Status MakeSplitProviders(
+      std::vector<std::unique_ptr<tf::data::SplitProvider>>* providers)
+      const final {
+    providers->push_back(
+        std::make_unique<EpochSplitProvider>(state_, SplitCount()));
+    return absl::OkStatus();
+  }
+
+ private:
+  const std::shared_ptr<SourceState> state_;
+};
+
+template <typename Dataset>
+class SourceIterator : public tf::data::DatasetIterator<Dataset> {
+ public:
+  using Params = typename tf::data::DatasetIterator<Dataset>::Params;
+  using tf::data::DatasetIterator<Dataset>::dataset;
+
+  explicit SourceIterator(const Params& params)
+      : tf::data::DatasetIterator<Dataset>(params),
+        epoch_(&dataset()->state()) {}
+
+  bool SymbolicCheckpointCompatible() const final { return true; }
+
+  absl::Status Initialize(tf::data::IteratorContext* ctx) override {
+    if (ctx->split_providers().empty()) return absl::OkStatus();
+    TF_ASSIGN_OR_RETURN(splits_,
+                        tf::data::GetSingleSplitProvider(ctx, dataset()));
+    return absl::OkStatus();
+  }
+
+ protected:
+  std::shared_ptr<tf::data::model::Node> CreateNode(
+      tf::data::IteratorContext*,
+      tf::data::model::Node::Args args) const final {
+    return tf::data::model::MakeSourceNode(std::move(args));
+  }
+
+  // Whether the tf.data service hands out the work, instead of a whole epoch.
+  bool has_splits() const { return splits_ != nullptr; }
+
+  std::optional<Split> NextSplit() {
+    return Split::Next(*splits_, dataset()->SplitCount());
+  }
+
+  void SaveEpoch(CheckpointWriter& checkpoint,
+                 tf::data::IteratorStateWriter* writer)
+      TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    epoch_.Save(checkpoint);
+    if (splits_) ThrowIfError(splits_->Save(FullNames(), writer));
+  }
+
+  void RestoreEpoch(const CheckpointReader& checkpoint,
+                    tf::data::IteratorStateReader* reader)
+      TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (splits_) ThrowIfError(splits_->Restore(FullNames(), reader));
+    epoch_.Restore(checkpoint);
+  }
+
+  std::mutex mutex_;
+  IteratorEpoch epoch_ TF_GUARDED_BY(mutex_);
+
+ private:
+  std::function<std::string(std::string)> FullNames() const {
+    return [this](const std::string& key) { return this->full_name(key); };
+  }
+
+  std::shared_ptr<tf::data::SplitProvider> splits_;
+};
+
+}  // namespace tfdata_ext
+
+#endif  // TFDATA_EXT_KERNELS_OPS_SOURCE_DATASET_H_
