@@ -13,12 +13,20 @@ INT64_MAX = 2**63 - 1
 
 
 def _constant(name: str, value: Any) -> Any:
-    if not tf.is_tensor(value):
-        return value
+    """A Python value for a constant scalar tensor or array. Anything else stays as it is."""
     constant = tf.get_static_value(value)
-    if constant is None:
+    if constant is None and value is not None:
         raise TypeError(f"{name} is a symbolic tensor. Pass a Python value.")
-    return np.asarray(constant)[()]
+    is_array = isinstance(constant, np.ndarray | np.generic) and not isinstance(
+        constant, str | bytes
+    )
+    return constant.item() if is_array and constant.ndim == 0 else constant
+
+
+def static_scalar(value: Any, kind: type) -> Any:
+    """The value of a constant scalar of this NumPy kind, or None for anything else."""
+    constant = np.asarray(tf.get_static_value(value))
+    return constant.item() if constant.ndim == 0 and np.issubdtype(constant.dtype, kind) else None
 
 
 def integer(name: str, value: Any, minimum: int = 1) -> int:
@@ -39,9 +47,24 @@ def optional_integer(name: str, value: Any, minimum: int = 1) -> int | None:
 
 def flag(name: str, value: Any) -> bool:
     value = _constant(name, value)
-    if not isinstance(value, numbers.Integral | np.bool_) or value not in (0, 1):
+    if not isinstance(value, numbers.Integral) or value not in (0, 1):
         raise TypeError(f"{name} must be True or False, got {value!r}.")
     return bool(value)
+
+
+def filler(name: str, value: Any, dtype: tf.DType, advice: str) -> bytes | np.ndarray:
+    """A fill or pad value as a scalar of `dtype`. To a float it rounds; else it must be exact."""
+    value = _constant(name, value)
+    if dtype == tf.string and isinstance(value, str | bytes):
+        return tf.compat.as_bytes(value)
+    is_number = isinstance(value, int | float) or (dtype.is_complex and isinstance(value, complex))
+    if not is_number or not (dtype.is_numeric or dtype.is_bool):
+        raise TypeError(f"{name} is {value!r}, which is no {dtype.name}. {advice}")
+    if dtype.is_integer or dtype.is_bool:
+        low, high = (0, 1) if dtype.is_bool else (int(dtype.min), int(dtype.max))
+        if not low <= value <= high or value != int(value):
+            raise ValueError(f"{name} is {value!r}, which is no exact {dtype.name}. {advice}")
+    return np.array(value, dtype.as_numpy_dtype)
 
 
 def pair(name: str, value: Any, form: str) -> tuple[Any, Any]:

@@ -6,7 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_ext import _tf
-from tfdata_ext._fusion import has_static_shapes, static_scalar
+from tfdata_ext._arguments import static_scalar
+from tfdata_ext._fusion import has_static_shapes
 from tfdata_ext._sliding_window import DenseWindows, SlidingWindowDataset
 from tfdata_ext._windowing import Windowing
 
@@ -59,7 +60,7 @@ def fused_flat_map(
     if size is None or not windowing.is_constant or not has_static_shapes(rows.element_spec):
         return None
     leaf_count = len(_tf.nest.flatten(rows.element_spec))
-    batch = _only_batch(unfused._map_func.function.graph, leaf_count)
+    batch = _only_batch(_tf.mapped_graph(unfused), leaf_count)
     if batch is None or batch.size < size or (batch.drop_remainder and batch.size > size):
         return None
     if batch.drop_remainder:

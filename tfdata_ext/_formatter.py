@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tfdata_ext._features import FeaturePlanner
 from tfdata_ext._leaves import Leaf, Output
+from tfdata_ext._native import cause_of
 from tfdata_ext._rows import Rows
 from tfdata_ext._selectors import Column, checked_dtype
 from tfdata_ext._sources import ColumnPath, TableSource
@@ -79,12 +80,9 @@ def _convert(source: TableSource, structure: Any) -> Any:
     try:
         return load(source, structure, Rows(range(source.rows)))
     except tf.errors.InvalidArgumentError as error:
-        # The kernel's advice names arguments that a formatter does not have.
-        fault = error.message.partition("<table>: ")[2].partition(" Pass Column(")[0]
-        if not fault:
-            raise
         advice = "Fill or cast it in the table, or use from_huggingface, which has options for it."
-        raise tf.errors.InvalidArgumentError(None, None, f"The {fault} {advice}") from None
+        message = f"{cause_of(error, source.parts[0].path)}. {advice}"
+        raise tf.errors.InvalidArgumentError(None, None, message) from None
 
 
 class TFFormatter:

@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_ext import _tf
+from tfdata_ext._arguments import static_scalar
 
 
 def has_static_shapes(element_spec: Any) -> bool:
@@ -14,12 +15,6 @@ def has_static_shapes(element_spec: Any) -> bool:
         isinstance(spec, tf.TensorSpec) and spec.shape.is_fully_defined()
         for spec in _tf.nest.flatten(element_spec)
     )
-
-
-def static_scalar(value: Any, kind: type) -> Any:
-    """The value of a constant scalar of this NumPy kind, or None for anything else."""
-    constant = np.asarray(tf.get_static_value(value) if tf.is_tensor(value) else value)
-    return constant.item() if constant.ndim == 0 and np.issubdtype(constant.dtype, kind) else None
 
 
 class FusesBatch:

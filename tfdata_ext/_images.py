@@ -3,13 +3,10 @@
 import dataclasses
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext._plan import value_bytes
+from tfdata_ext import _arguments
 from tfdata_ext._selectors import Column
-from tfdata_ext._types import Scalar
 
 _MODE_CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4}
 _JPEG, _PNG = b"\xff\xd8\xff", b"\x89PNG"
@@ -62,8 +59,7 @@ class ImageDecoder:
                 f'Resize or cast it in a map, or select "{label}.bytes" for the encoded image.'
             )
         if fill is not None:
-            pixel = value_bytes(f'The fill of "{label}"', fill, Scalar(pa.uint8()), dtype)
-            fill = np.frombuffer(pixel, dtype.as_numpy_dtype)[0]
+            fill = _arguments.filler(f'The fill of "{label}"', fill, dtype, "Pass a pixel's value.")
         return cls(label, (height, width, channels or _MODE_CHANNELS.get(mode or "")), dtype, fill)
 
     def decode(self, *files: Any) -> Any:

@@ -1,6 +1,7 @@
 """What the sources with countable items share: the Python side of IndexedDataset."""
 
 import dataclasses
+import functools
 from typing import Any, Protocol
 
 import tensorflow as tf
@@ -30,20 +31,19 @@ def shard_bounds(total: int, reading: Reading) -> tuple[int, int]:
     return total * index // count, total * (index + 1) // count
 
 
-class IndexedDataset(FusesBatch, _tf.DatasetSource):
+class IndexedDataset(FusesBatch, _tf.Source):
     def __init__(
         self, items: Items, reading: Reading, name: str | None, max_batches: int | None = None
     ) -> None:
         self._items = items
         self._reading = reading
-        self._name = name
-        self._element_spec = items.element_spec(reading.batch_shape)
         is_batched = reading.batch_size is not None
         if max_batches is None:
             max_batches = INT64_MAX
             if reading.batch_size and reading.drop_remainder:
                 max_batches = items.total // reading.shard_count // reading.batch_size
-        variant = items.make_variant(
+        op = functools.partial(
+            items.make_variant,
             is_batched,
             state=items.state.tensor(),
             signature=_arguments.signature(
@@ -53,13 +53,8 @@ class IndexedDataset(FusesBatch, _tf.DatasetSource):
             drop_remainder=reading.drop_remainder,
             max_batches=max_batches,
             shuffle=reading.shuffle,
-            **self._common_args,
         )
-        super().__init__(variant)
-
-    @property
-    def element_spec(self) -> Any:
-        return self._element_spec
+        super().__init__(op, items.element_spec(reading.batch_shape), name)
 
     def _batched(self, batch_size: int, drop_remainder: bool, name: str | None) -> Any:
         if self._reading.batch_size is not None:

@@ -39,3 +39,8 @@ def _checked_versions() -> dict[str, str]:
 BUILT_FOR = _checked_versions()
 ops = tf.load_op_library(str(_LIBRARY))
 library = ctypes.CDLL(str(_LIBRARY))
+
+
+def cause_of(error: tf.errors.OpError, place: str) -> str:
+    """A kernel's message from `place` on, without its advice, which is for a dataset's caller."""
+    return error.message[max(error.message.find(place), 0) :].partition(". Pass ")[0]

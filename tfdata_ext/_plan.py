@@ -18,29 +18,16 @@ from tfdata_ext._types import Level, ListOf, Logical, Scalar, StructOf
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
-def value_bytes(what: str, value: Any, scalar: Scalar, dtype: tf.DType) -> bytes:
+def _value_bytes(what: str, value: Any, scalar: Scalar, dtype: tf.DType) -> bytes:
     """A fill or pad value as one element of `dtype`."""
-    if tf.is_tensor(value):
-        value = tf.get_static_value(value)
     if isinstance(value, _TIMES):
         try:
             own = as_column(np.array([value]) if isinstance(value, np.generic) else [value])
             value = own.cast(scalar.arrow)[0].value
         except (pa.ArrowException, AttributeError):
             raise ValueError(f"{what} is {value!r}, which is no exact {scalar.arrow}.") from None
-    if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
-        value = value.item()
-    if not isinstance(value, (str, bytes) if dtype == tf.string else (int, float)):
-        kind = "string" if dtype == tf.string else "number"
-        raise TypeError(f"{what} must be a {kind}, as the column is {dtype.name}, got {value!r}.")
-    if isinstance(value, str | bytes):
-        return tf.compat.as_bytes(value)
-    low, high = (0, 1) if dtype.is_bool else (dtype.min, dtype.max)
-    if not dtype.is_floating and not (int(low) <= value <= int(high) and value == int(value)):
-        raise ValueError(
-            f"{what} is {value!r}, which is no exact {dtype.name}. Pass another value or dtype."
-        )
-    return np.array(value, dtype.as_numpy_dtype).tobytes()
+    checked = _arguments.filler(what, value, dtype, "Pass another value or dtype.")
+    return checked if isinstance(checked, bytes) else checked.tobytes()
 
 
 def _shaped_levels(column: Column, levels: tuple[Level, ...]) -> tuple[Level, ...]:
@@ -189,12 +176,12 @@ class Planner:
             raise ValueError(f'Column "{label}" is a tensor of lists. Store it as nested lists.')
         fill = zero_of(dtype) if self.fill_nulls else None
         if column.fill is not None:
-            fill = value_bytes(f'The fill of "{label}"', column.fill, scalar, dtype)
+            fill = _value_bytes(f'The fill of "{label}"', column.fill, scalar, dtype)
         if not levels:
             return Leaf(label, path, dtype, fill=fill)
         pad = None
         if column.pad is not None:
-            pad = value_bytes(f'The pad of "{label}"', column.pad, scalar, dtype)
+            pad = _value_bytes(f'The pad of "{label}"', column.pad, scalar, dtype)
         return Leaf(
             label,
             path,

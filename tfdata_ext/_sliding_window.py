@@ -1,14 +1,14 @@
 """Windows as dense tensors."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfdata_ext import _tf
-from tfdata_ext._arguments import flag
+from tfdata_ext import _arguments, _tf
 from tfdata_ext._fusion import FusesBatch, has_static_shapes
 from tfdata_ext._native import ops
 from tfdata_ext._windowing import Windowing, check_dataset
@@ -47,27 +47,14 @@ class DenseWindows:
 
 
 def _pad_tensor(value: Any, dtype: tf.DType) -> tf.Tensor:
-    """One pad value as a scalar of `dtype`. To a float it rounds; otherwise it must be exact."""
     advice = "Pass pad_value as a tuple or dict like the elements, with a scalar for each leaf."
     if isinstance(value, tf.Variable):
         value = tf.convert_to_tensor(value)
     if tf.is_tensor(value) and value.dtype == dtype and value.shape.is_compatible_with([]):
         return value
-    given = np.asarray(tf.get_static_value(value) if tf.is_tensor(value) else value)
-    if given.ndim:
+    if np.ndim(tf.get_static_value(value)):
         raise ValueError(f"pad_value {value!r} is not a scalar. {advice}")
-    scalar = given.item()
-    if dtype == tf.string and isinstance(scalar, str | bytes):
-        # NumPy would strip trailing zero bytes.
-        return tf.constant(value if isinstance(value, str | bytes) else scalar, dtype)
-    numbers = int | float | complex if dtype.is_complex else int | float
-    if not isinstance(scalar, numbers) or not (dtype.is_numeric or dtype.is_bool):
-        raise TypeError(f"pad_value {value!r} cannot pad a leaf of type {dtype.name}. {advice}")
-    if dtype.is_integer or dtype.is_bool:
-        low, high = (0, 1) if dtype.is_bool else (int(dtype.min), int(dtype.max))
-        if not low <= scalar <= high or scalar != int(scalar):
-            raise ValueError(f"pad_value {value!r} is not a value of type {dtype.name}. {advice}")
-    return tf.constant(np.array(scalar, dtype.as_numpy_dtype), dtype)
+    return tf.constant(_arguments.filler("pad_value", value, dtype, advice), dtype)
 
 
 def _pad_values(pad_value: Any, element_spec: Any) -> tuple[tf.Tensor, ...]:
@@ -86,7 +73,7 @@ def _pad_values(pad_value: Any, element_spec: Any) -> tuple[tf.Tensor, ...]:
     )
 
 
-class SlidingWindowDataset(FusesBatch, _tf.UnaryDataset):
+class SlidingWindowDataset(FusesBatch, _tf.Transformation):
     """The windows of `input_dataset` as tensors. See `sliding_window` for the arguments.
 
     Example:
@@ -109,7 +96,9 @@ class SlidingWindowDataset(FusesBatch, _tf.UnaryDataset):
     ) -> None:
         check_dataset(input_dataset)
         windowing = Windowing.converted(size, shift, stride, drop_remainder)
-        windows = DenseWindows(windowing, input_batched=flag("input_batched", input_batched))
+        windows = DenseWindows(
+            windowing, input_batched=_arguments.flag("input_batched", input_batched)
+        )
         spec = _tf.nest.map_structure(windows.leaf_spec, input_dataset.element_spec)
         if pad_value is not None:
             windows = dataclasses.replace(
@@ -133,27 +122,19 @@ class SlidingWindowDataset(FusesBatch, _tf.UnaryDataset):
         self, rows: tf.data.Dataset, windows: DenseWindows, spec: Any, name: str | None
     ) -> None:
         self._windows = windows
-        self._element_spec = spec
-        self._name = name
-        variant = ops.ext_sliding_window_dataset(
-            rows._variant_tensor,
-            *windows.windowing,
+        op = functools.partial(
+            ops.ext_sliding_window_dataset,
+            **windows.windowing._asdict(),
             pad_values=windows.pad_values,
             input_batched=windows.input_batched,
             batch_size=windows.batch_size,
             drop_short_batch=windows.drop_short_batch,
-            **self._common_args,
         )
-        super().__init__(rows, variant)
-
-    @property
-    def element_spec(self) -> Any:
-        """The input's structure, with a `tf.TensorSpec` of shape `[size, ...]` for each leaf."""
-        return self._element_spec
+        super().__init__(rows, op, spec, name)
 
     def _has_one_shape(self) -> bool:
         # Not from the spec: that of a fused flat_map leaves even a whole window's length open.
-        input_spec = self._input_dataset.element_spec
+        input_spec = self._upstream.element_spec
         return has_static_shapes(_tf.nest.map_structure(self._windows.leaf_spec, input_spec))
 
     def _batched(self, batch_size: int, drop_remainder: bool, name: str | None) -> Any:
@@ -166,7 +147,7 @@ class SlidingWindowDataset(FusesBatch, _tf.UnaryDataset):
         spec = _tf.nest.map_structure(
             lambda leaf: tf.TensorSpec([leading, *leaf.shape], leaf.dtype), self.element_spec
         )
-        return self._of(self._input_dataset, windows, spec, name or self._name)
+        return self._of(self._upstream, windows, spec, name or self._name)
 
 
 def sliding_window(

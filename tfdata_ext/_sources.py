@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from tfdata_ext import _folders, _memory, _paths, _types
-from tfdata_ext._parts import Format, Part, open_part, reporting_damage
+from tfdata_ext._formats import open_part
+from tfdata_ext._parts import Format, Part, reporting_damage
 
 ColumnPath = tuple[str, ...]
 

@@ -1,32 +1,15 @@
 """The state that a source shares with its iterators and copies: seed, epoch, table in memory."""
 
-import contextlib
 import os
 import secrets
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
 
 import tensorflow as tf
 
 from tfdata_ext import _tf
 from tfdata_ext._arguments import INT64_MAX, Reading
+from tfdata_ext._eager import can_capture, eagerly
 from tfdata_ext._native import ops
-
-
-@contextlib.contextmanager
-def eagerly() -> Iterator[None]:
-    """Runs ops at once and on the CPU, even while a graph is being built."""
-    with tf.init_scope(), _tf.eager_mode(), tf.device("CPU"):
-        yield
-
-
-def _can_capture() -> bool:
-    return tf.executing_eagerly() or tf.compat.v1.executing_eagerly_outside_functions()
-
-
-def op_input(tensor: tf.Tensor) -> Any:
-    """An eager tensor as an op can take it: shared, or else as a constant of a TF1 graph."""
-    return tensor if _can_capture() else tensor.numpy()
 
 
 def _draw_seed(reading: Reading) -> int:
@@ -50,7 +33,7 @@ class SourceState:
 
     def tensor(self) -> tf.Tensor:
         """The state, as the graph being built can hold it."""
-        if tf.executing_eagerly() or (_can_capture() and not _tf.in_save_context()):
+        if tf.executing_eagerly() or (can_capture() and not _tf.in_save_context()):
             return self._tensor
         # A graph that leaves this process cannot capture a variant, so it gets the contents.
         with eagerly():

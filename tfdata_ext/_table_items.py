@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tfdata_ext import _arguments, _block_sizes, _bridge, _tf, _types
 from tfdata_ext._arguments import Reading
+from tfdata_ext._eager import eagerly, op_input
 from tfdata_ext._indexed import IndexedDataset, shard_bounds
 from tfdata_ext._leaves import Leaf, plan_attrs
 from tfdata_ext._native import ops
@@ -16,7 +17,7 @@ from tfdata_ext._parts import Derived
 from tfdata_ext._plan import flat_outputs
 from tfdata_ext._rows import Rows
 from tfdata_ext._sources import TableSource
-from tfdata_ext._state import SourceState, eagerly, op_input
+from tfdata_ext._state import SourceState
 
 DEFAULT_BUFFER_BYTES = 256 << 20
 # As Adjustment::Kind in the kernels.

@@ -5,18 +5,16 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import tensorflow as tf
-
 from tfdata_ext import _arguments
 from tfdata_ext._arguments import INT64_MAX, Reading
 from tfdata_ext._paths import is_path
 from tfdata_ext._text_buckets import bucket_by, checked_batching
 from tfdata_ext._text_files import check_parallel, find_text_files, iconv_name
-from tfdata_ext._text_kernel import Batching, Side, TextKernelDataset, TextPlan
+from tfdata_ext._text_kernel import Batching, PlannedText, Side, TextKernelDataset, TextPlan
 from tfdata_ext._vocab import RESERVED, Vocab
 
 
-class TokenizedTextDataset(tf.data.Dataset):
+class TokenizedTextDataset(PlannedText):
     r"""The lines of text files, each split as by `str.split`, as tokens or as ids.
 
     Args:
@@ -114,25 +112,12 @@ class TokenizedTextDataset(tf.data.Dataset):
             files = {key: side.files for key, side in sides.items()}
             plan = dataclasses.replace(plan, part_per_file=check_parallel(files, plan.encoding))
 
-        self._name = name
-        self._text_plan = plan
         if bucket_length_fn is not None and batching.boundaries:
             lines = TextKernelDataset(plan, Batching(), name)
-            self._dataset = bucket_by(lines, bucket_length_fn, batching)
+            dataset = bucket_by(lines, bucket_length_fn, batching)
         else:
-            self._dataset = TextKernelDataset(plan, batching, name)
-        super().__init__(self._dataset._variant_tensor)
-
-    @property
-    def element_spec(self) -> Any:
-        """The type of an element, which follows from the arguments alone."""
-        return self._dataset.element_spec
-
-    def _inputs(self) -> list[tf.data.Dataset]:
-        return self._dataset._inputs()
-
-    def _functions(self) -> list[Any]:
-        return self._dataset._functions()
+            dataset = TextKernelDataset(plan, batching, name)
+        super().__init__(plan, dataset, name)
 
 
 def _checked_delimiter(delimiter: Any) -> str | None:

@@ -1,6 +1,7 @@
 """Makes the text op from arguments that have been checked."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -65,13 +66,12 @@ class TextPlan:
     shuffle_buffer_size: int = 0  # 0 keeps the order of the files.
 
 
-class TextKernelDataset(_tf.DatasetSource):
+class TextKernelDataset(_tf.Source):
     """The op itself."""
 
     def __init__(self, plan: TextPlan, batching: Batching, name: str | None = None) -> None:
-        self._name = name
         specs = [batching.spec(tf.int64 if side.vocabulary else tf.string) for side in plan.sides]
-        self._spec = specs[0] if plan.keys is None else dict(zip(plan.keys, specs, strict=True))
+        spec = specs[0] if plan.keys is None else dict(zip(plan.keys, specs, strict=True))
         # Stored checkpoints hold a digest of these. Leave a new one out of it at its default.
         attrs = {
             "encoding": plan.encoding,
@@ -95,20 +95,29 @@ class TextKernelDataset(_tf.DatasetSource):
         fingerprint = signature(sorted(attrs.items()), plan.reading.signature_parts(), sides)
         paths = [file.path for side in plan.sides for file in side.files]
         with tf.device("CPU"):
-            variant = ops.ext_tokenized_text_dataset(
+            op = functools.partial(
+                ops.ext_tokenized_text_dataset,
                 SourceState(plan.reading, paths=paths).tensor(),
                 [_strings([os.fsencode(file.path) for file in side.files]) for side in plan.sides],
                 [_strings([file.compression for file in side.files]) for side in plan.sides],
                 [_strings(side.vocabulary) for side in plan.sides],
                 fingerprint=fingerprint,
                 **attrs,
-                **self._common_args,
             )
-        super().__init__(variant)
+            super().__init__(op, spec, name)
 
-    @property
-    def element_spec(self) -> Any:
-        return self._spec
+
+class PlannedText(_tf.Alias):
+    """A dataset of text that keeps its plan, so that its lines can be read in another way."""
+
+    def __init__(self, plan: TextPlan, dataset: tf.data.Dataset, name: str | None) -> None:
+        self._plan = plan
+        super().__init__(dataset, name)
+
+    def _in_blocks(self, lines: int) -> TextKernelDataset:
+        """The same lines, unshuffled. Reading them takes none of this dataset's epochs."""
+        in_order = dataclasses.replace(self._plan, shuffle_buffer_size=0)
+        return TextKernelDataset(in_order, Batching(sizes=(lines,)))
 
 
 def _strings(values: Sequence[str | bytes]) -> tf.Tensor:

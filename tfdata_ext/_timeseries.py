@@ -1,107 +1,21 @@
 """TimeseriesDataset."""
 
-import dataclasses
 from typing import Any
 
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext import _arguments, _memory, _tf
+from tfdata_ext import _arguments, _memory
+from tfdata_ext._eager import eagerly
 from tfdata_ext._indexed import IndexedDataset, shard_bounds
-from tfdata_ext._leaves import Output, plan_attrs
-from tfdata_ext._native import ops
 from tfdata_ext._plan import Planner, flat_outputs
 from tfdata_ext._rows import Rows
-from tfdata_ext._selectors import Future, Static
 from tfdata_ext._series import Series
+from tfdata_ext._series_items import InputPlanner, Steps, WindowItems, with_steps
 from tfdata_ext._series_values import load_series
-from tfdata_ext._series_windows import Geometry, Windows, find_windows, no_window_error
+from tfdata_ext._series_windows import Geometry, find_windows, no_window_error
 from tfdata_ext._sources import TableSource
-from tfdata_ext._state import SourceState, eagerly, op_input
-
-
-@dataclasses.dataclass(frozen=True)
-class _Steps:
-    """Steps of `stride` rows from a window's start. Without a count: one, and no time axis."""
-
-    first: int
-    count: int | None
-
-    @property
-    def last(self) -> int:
-        return self.first + (self.count or 1) - 1
-
-
-@dataclasses.dataclass(frozen=True)
-class _Cut:
-    """One tensor of an element."""
-
-    output: Output
-    steps: _Steps
-
-    def spec(self, batch_shape: list[int | None]) -> tf.TensorSpec:
-        row = self.output.spec([])
-        if not isinstance(row, tf.TensorSpec) or not row.shape.is_fully_defined():
-            name = self.output.leaves[0].label
-            raise ValueError(
-                f'A time series needs dense columns, and "{name}" holds lists of any length. '
-                f'Pass Column("{name}", shape=[...]).'
-            )
-        time_axis = [] if self.steps.count is None else [self.steps.count]
-        return tf.TensorSpec([*batch_shape, *time_axis, *row.shape], row.dtype)
-
-
-def _cut(structure: Any, steps: _Steps) -> Any:
-    return _tf.nest.map_structure(
-        lambda leaf: leaf if isinstance(leaf, _Cut) else _Cut(leaf, steps), structure
-    )
-
-
-class _InputPlanner(Planner):
-    def __init__(self, plain: Planner, window: _Steps, label: _Steps) -> None:
-        super().__init__(plain.source, plain.fill_nulls)
-        self._plain = plain
-        self._steps = {Static: _Steps(window.last, None), Future: label}
-
-    def _plan_timed(self, selector: Static | Future) -> Any:
-        return _cut(self._plain.plan(selector.selector), self._steps[type(selector)])
-
-
-@dataclasses.dataclass
-class _WindowItems:
-    """One shard of the windows."""
-
-    total: int
-    state: SourceState
-    structure: Any
-    columns: dict[Output, tf.Tensor]
-    windows: Windows
-    stride: int
-    series: Series
-    key_row: int
-
-    def element_spec(self, batch_shape: list[int | None]) -> Any:
-        return _tf.nest.map_structure(lambda cut: cut.spec(batch_shape), self.structure)
-
-    def _arguments(self) -> dict[str, Any]:
-        cuts = flat_outputs(self.structure)
-        indices = {output: index for index, output in enumerate(self.columns)}
-        return {
-            "first_rows": self.windows.first_rows,
-            "window_counts": self.windows.counts,
-            "shift": self.windows.shift,
-            "stride": self.stride,
-            "output_columns": [indices[cut.output] for cut in cuts],
-            "output_offsets": [cut.steps.first * self.stride for cut in cuts],
-            "output_counts": [cut.steps.count or 0 for cut in cuts],
-        }
-
-    def signature_parts(self, is_batched: bool) -> list[Any]:
-        return [self._arguments(), plan_attrs(list(self.columns), is_batched=True)]
-
-    def make_variant(self, is_batched: bool, **arguments: Any) -> tf.Tensor:
-        columns = [op_input(column) for column in self.columns.values()]
-        return ops.ext_timeseries_dataset(columns=columns, **self._arguments(), **arguments)
+from tfdata_ext._state import SourceState
 
 
 def _is_paths(array: Any, inputs: Any) -> bool:
@@ -174,7 +88,7 @@ class TimeseriesDataset(IndexedDataset):
         [([10, 11], 12), ([11, 12], 13)]
     """
 
-    _items: _WindowItems
+    _items: WindowItems
 
     def __init__(
         self,
@@ -203,9 +117,9 @@ class TimeseriesDataset(IndexedDataset):
         name: str | None = None,
     ) -> None:
         reading = _arguments.Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
-        window = _Steps(0, _arguments.integer("size", size))
+        window = Steps(0, _arguments.integer("size", size))
         shift, stride = _arguments.integer("shift", shift), _arguments.integer("stride", stride)
-        label = _Steps(
+        label = Steps(
             _arguments.integer("label_offset", size if label_offset is None else label_offset, 0),
             _arguments.optional_integer("label_size", label_size),
         )
@@ -219,9 +133,9 @@ class TimeseriesDataset(IndexedDataset):
 
         table = TableSource.open(source)
         planner = Planner(table, fill_nulls)
-        structure = _cut(_InputPlanner(planner, window, label).plan(inputs), window)
+        structure = with_steps(InputPlanner(planner, window, label).plan(inputs), window)
         if labels is not None:
-            structure = (structure, _cut(planner.plan(labels), label))
+            structure = (structure, with_steps(planner.plan(labels), label))
         cuts = flat_outputs(structure)
         for cut in cuts:
             cut.spec([])  # Refuses lists before anything is loaded.
@@ -240,7 +154,7 @@ class TimeseriesDataset(IndexedDataset):
         with eagerly():
             tensors, is_skipped = load_series(table, outputs, rows, series, ffill, skip_nulls)
         windows = find_windows(series, is_skipped, geometry, label_range)
-        items = _WindowItems(
+        items = WindowItems(
             total=windows.total,
             state=SourceState(reading),
             structure=structure,

@@ -1,22 +1,18 @@
 """The numbering of tokens."""
 
-import codecs
 import functools
 import os
-import zlib
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any
 
-import pyarrow as pa
 import tensorflow as tf
 
 from tfdata_ext import _arguments
+from tfdata_ext._eager import eagerly, op_input
 from tfdata_ext._native import ops
 from tfdata_ext._paths import is_path
-from tfdata_ext._state import eagerly, op_input
-from tfdata_ext._text_files import compression_by_extension, find_text_files, iconv_name
-from tfdata_ext._text_kernel import Batching, Side, TextKernelDataset, TextPlan
 from tfdata_ext._vocab_count import rank_tokens
+from tfdata_ext._vocab_files import read_lines, write_lines
 
 RESERVED = (b"<PAD>", b"<BOS>", b"<EOS>", b"<UNK>")
 
@@ -61,7 +57,7 @@ class Vocab:
             >>> tfe.Vocab.from_file("words.txt").tokens
             ['<PAD>', '<BOS>', '<EOS>', '<UNK>', 'the', 'cat']
         """
-        path, lines = _read_lines(path, encoding)
+        path, lines = read_lines(path, encoding)
         while lines and not lines[-1]:
             lines.pop()
         if b"" in lines:
@@ -124,14 +120,7 @@ class Vocab:
                     f"The token {_to_text(token)!r:.200} cannot be one line of UTF-8. Leave it "
                     "out of the vocabulary, or store `tokens` in another format."
                 )
-        data = b"".join(token + b"\n" for token in tokens)
-        if data.startswith(codecs.BOM_UTF8):
-            data = codecs.BOM_UTF8 + data  # Reading drops one.
-        compression = compression_by_extension(os.fsdecode(path))
-        if compression == "zlib":
-            data, compression = zlib.compress(data), ""
-        with open(path, "wb") as file, pa.output_stream(file, compression or None) as stream:
-            stream.write(data)
+        write_lines(path, tokens)
 
     def encode(self, tokens: Any) -> tf.Tensor | tf.RaggedTensor:
         """The `int64` id of each token, 3 for an unknown one. It also works in a traced function.
@@ -230,21 +219,3 @@ def _check_distinct(tokens: list[bytes], source: str, place: Callable[[int], str
                 f"{source}: {_to_text(token)!r:.200} is repeated, at {place(seen[token])} and "
                 f"{place(index)}. Keep one of them."
             )
-
-
-def _read_lines(path: Any, encoding: str | None) -> tuple[str, list[bytes]]:
-    files = find_text_files("path", path, None)
-    if len(files) > 1:
-        raise ValueError(f"A vocabulary is one file, but {path!r} stands for {len(files)}.")
-    # No line holds this delimiter, so each is one token.
-    plan = TextPlan([Side(files)], encoding=iconv_name(encoding), delimiter=b"\n")
-    with eagerly():
-        batches = TextKernelDataset(plan, Batching(sizes=(1 << 16,)))
-        try:
-            return files[0].path, [line for batch in batches for line in batch.values.numpy()]
-        except tf.errors.InvalidArgumentError as error:
-            cause = error.message[error.message.find(files[0].path) :].partition(". Pass the")[0]
-            raise ValueError(
-                f"{cause}. Save the vocabulary as UTF-8, one token a line, or pass encoding= to "
-                "Vocab.from_file."
-            ) from None

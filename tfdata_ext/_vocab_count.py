@@ -1,6 +1,6 @@
 """Ranks the tokens of a dataset by frequency, inside a kernel."""
 
-import dataclasses
+import functools
 from typing import Any
 
 import tensorflow as tf
@@ -8,20 +8,9 @@ import tensorflow as tf
 from tfdata_ext import _tf
 from tfdata_ext._arguments import INT64_MAX
 from tfdata_ext._native import ops
-from tfdata_ext._text_kernel import Batching, TextKernelDataset
+from tfdata_ext._text_kernel import PlannedText
 
 _LINES_PER_BATCH = 1024
-
-
-class _RankTokensDataset(_tf.UnaryDataset):
-    element_spec = tf.TensorSpec([None], tf.string)
-
-    def __init__(self, dataset: tf.data.Dataset, min_count: int, max_size: int) -> None:
-        self._input_dataset = dataset
-        variant = ops.ext_rank_tokens_dataset(
-            dataset._variant_tensor, min_count, max_size, **self._flat_structure
-        )
-        super().__init__(dataset, variant)
 
 
 def _values(*element: Any) -> tuple[tf.Tensor, ...]:
@@ -45,11 +34,12 @@ def rank_tokens(dataset: Any, min_count: int, max_size: int) -> list[bytes]:
     if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
         raise ValueError("dataset never ends. Count it before repeat(), or take() a part of it.")
 
-    # A TokenizedTextDataset is read again in blocks, which also leaves its epoch alone.
-    if (plan := getattr(dataset, "_text_plan", None)) is not None:
-        in_order = dataclasses.replace(plan, shuffle_buffer_size=0)
-        dataset = TextKernelDataset(in_order, Batching(sizes=(_LINES_PER_BATCH,)))
+    if isinstance(dataset, PlannedText):
+        dataset = dataset._in_blocks(_LINES_PER_BATCH)
     if not all(isinstance(spec, tf.TensorSpec) for spec in tf.nest.flatten(dataset.element_spec)):
         dataset = dataset.map(_values)
-    ranked = _RankTokensDataset(dataset, min_count, min(max_size, INT64_MAX))
+    op = functools.partial(
+        ops.ext_rank_tokens_dataset, min_count=min_count, max_size=min(max_size, INT64_MAX)
+    )
+    ranked = _tf.Transformation(dataset, op, tf.TensorSpec([None], tf.string), name=None)
     return next(iter(ranked)).numpy().tolist()

@@ -1,7 +1,7 @@
 """Windows as nested datasets."""
 
+import functools
 from collections.abc import Callable
-from typing import Any
 
 import tensorflow as tf
 
@@ -17,7 +17,7 @@ def _window_spec(leaf: tf.TypeSpec) -> tf.data.DatasetSpec:
     return tf.data.DatasetSpec(leaf)
 
 
-class WindowDataset(_tf.UnaryDataset):
+class WindowDataset(_tf.Transformation):
     """The windows of `input_dataset`, each leaf as a dataset. See `window` for the arguments.
 
     Example:
@@ -37,24 +37,16 @@ class WindowDataset(_tf.UnaryDataset):
     ) -> None:
         check_dataset(input_dataset)
         self._windowing = Windowing.converted(size, shift, stride, drop_remainder)
-        self._element_spec = _tf.nest.map_structure(_window_spec, input_dataset.element_spec)
-        self._name = name
-        variant = ops.ext_window_dataset(
-            input_dataset._variant_tensor, *self._windowing, **self._common_args
-        )
-        super().__init__(input_dataset, variant)
-
-    @property
-    def element_spec(self) -> Any:
-        """The input's structure, with a `tf.data.DatasetSpec` for each leaf."""
-        return self._element_spec
+        op = functools.partial(ops.ext_window_dataset, **self._windowing._asdict())
+        spec = _tf.nest.map_structure(_window_spec, input_dataset.element_spec)
+        super().__init__(input_dataset, op, spec, name)
 
     def flat_map(
         self, map_func: Callable[..., tf.data.Dataset], name: str | None = None
     ) -> tf.data.Dataset:
         """As `tf.data.Dataset.flat_map`, in one kernel where `map_func` only batches windows."""
         unfused = super().flat_map(map_func, name)
-        fused = fused_flat_map(self._input_dataset, self._windowing, unfused, name or self._name)
+        fused = fused_flat_map(self._upstream, self._windowing, unfused, name or self._name)
         return unfused if fused is None else fused
 
 

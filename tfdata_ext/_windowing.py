@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfdata_ext._fusion import static_scalar
+from tfdata_ext._arguments import static_scalar
 
 
 class Windowing(NamedTuple):
-    """Scalar tensors, in the order of the ops' inputs. The kernels check their values."""
+    """Scalar tensors, named as the ops' inputs. The kernels check their values."""
 
     size: tf.Tensor
     shift: tf.Tensor
