@@ -65,7 +65,7 @@ test-older: ## Build against requirements/older.txt without isolation, and test 
 	$(OLDER)/bin/pip install --quiet --no-deps --requirement requirements/demo-data.txt
 	$(OLDER)/bin/pip install --quiet --force-reinstall --no-deps --no-build-isolation .
 	rm -rf build/older && mkdir build/older
-	cp -r README.md pyproject.toml benchmarks docs examples tests build/older
+	cp -r README.md pyproject.toml setup.py benchmarks docs examples tests build/older
 	cd build/older && $(abspath $(OLDER))/bin/python -m pytest --numprocesses=2 $(ARGS)
 
 clean: ## Remove what the builds made, but keep the environment

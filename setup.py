@@ -78,6 +78,15 @@ def ninja_script(compiler: list[str], sources: list[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def place_library(library: Path, package: Path) -> None:
+    package.mkdir(parents=True, exist_ok=True)
+    # A running process may have the old library mapped, so never write into it.
+    (package / LIBRARY).unlink(missing_ok=True)
+    shutil.copy(library, package)
+    versions = {"tensorflow": BUILT_FOR[TENSORFLOW], "pyarrow": BUILT_FOR["pyarrow"]}
+    (package / "built_for.json").write_text(json.dumps(versions))
+
+
 class BuildKernels(build_ext):
     """Runs ninja, which compiles in parallel and only what changed."""
 
@@ -103,13 +112,10 @@ class BuildKernels(build_ext):
         if subprocess.run([*ninja, "-C", folder, f"-j{jobs}", "-k0"]).returncode:
             sys.exit("The kernels did not compile: see the compiler's message above.")
 
-        package = Path("tfdata_ext") if self.inplace else Path(self.build_lib, "tfdata_ext")
-        package.mkdir(parents=True, exist_ok=True)
-        # A running process may have the old library mapped, so never write into it.
-        (package / LIBRARY).unlink(missing_ok=True)
-        shutil.copy(folder / LIBRARY, package)
-        versions = {"tensorflow": BUILT_FOR[TENSORFLOW], "pyarrow": BUILT_FOR["pyarrow"]}
-        (package / "built_for.json").write_text(json.dumps(versions))
+        # Python that is started in the checkout imports it, and not what pip installed.
+        place_library(folder / LIBRARY, Path("tfdata_ext"))
+        if not self.inplace:
+            place_library(folder / LIBRARY, Path(self.build_lib, "tfdata_ext"))
 
 
 BUILT_FOR = dict([installed(*TENSORFLOW_DISTRIBUTIONS), installed("pyarrow")])

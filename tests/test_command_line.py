@@ -1,4 +1,4 @@
-"""python -m tfdata_ext, and the checks at import."""
+"""python -m tfdata_ext, and the checks at build and import."""
 
 import json
 import os
@@ -13,7 +13,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from tests.helpers import child_environment
+from tests.helpers import ROOT, child_environment
 from tests.tables import numbers, write
 from tfdata_ext.__main__ import main
 
@@ -74,3 +74,11 @@ def test_a_version_mismatch_is_a_plain_import_error(tmp_path):
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert "ImportError: tfdata_ext was built for pyarrow 9.0.0" in result.stderr
     assert "--force-reinstall --no-deps --no-cache-dir --no-build-isolation" in result.stderr
+
+
+def test_a_missing_compiler_is_a_plain_message(tmp_path):
+    command = [sys.executable, shutil.copy(ROOT / "setup.py", tmp_path), "--quiet", "build_ext"]
+    environment = child_environment(CXX="no-such-compiler")
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert "needs `no-such-compiler` to compile its kernels. Install g++" in result.stderr
