@@ -17,13 +17,15 @@ from tests.helpers import elements, with_symbolic_checkpoints
 
 # A saved graph holds absolute paths. This one is wherever its reader is working.
 WORKING_FOLDER = "/proc/self/cwd"
+# Fixed, since the stored checkpoints are of these alone.
+KINDS = ["memory", "ipc", "parquet", "timeseries", "text", "window", "sliding_window"]
 WORDS = ["the", "café", "a b", "#"]
 
 
 def every_kind(**options):
     parts = {
         kind: pipelines.make(kind, WORKING_FOLDER, batch_size=5, shuffle=True, **options)
-        for kind in pipelines.KINDS
+        for kind in KINDS
     }
     nested = pa.table({"c": [{"ids": [1, None], "at": 0.5}, None, {"ids": [2], "at": None}]})
     parts["nested"] = tfe.ArrowDataset(nested, fill_nulls=True, batch_size=2).repeat()

@@ -117,7 +117,10 @@ def check_round_trip(data, folder, arrow, form):
     lengths = data.draw(st.lists(st.integers(0, 9), min_size=1, max_size=3))
     column = pa.chunked_array([random_array(arrow, n, null_rate, rng) for n in lengths], arrow)
     table = pa.table({"c": column, "n": np.arange(len(column))})
-    source = tables.write(table, folder / "data", form, data.draw(st.integers(1, 20)))
+    try:
+        source = tables.write(table, folder / "data", form, data.draw(st.integers(1, 20)))
+    except pa.ArrowNotImplementedError:  # Older pyarrow writes no Parquet from data under a null.
+        reject()
     if form == "parquet":
         column = pq.read_table(source)["c"]
     elif "stream" in form:
