@@ -3,11 +3,13 @@
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import datasets
 import pyarrow as pa
 import pytest
 import tensorflow as tf
@@ -50,6 +52,42 @@ def test_inspect_reports_errors_in_one_line(tmp_path, capsys):
         assert main(["inspect", str(tmp_path / name)]) == 1
         (line,) = capsys.readouterr().err.splitlines()
         assert cause in line and name in line
+
+
+def test_inspect_cuts_and_aligns_odd_names_and_wide_tables(tmp_path, capsys):
+    table = {"": ["東京", "abcd"], "n" * 5000: [1, 2], **{f"c{i}": [1, 2] for i in range(300)}}
+    table["s"] = [{f"member{i}": i for i in range(200)}] * 2
+    assert main(["inspect", str(write(table, tmp_path / "a", "parquet"))]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert max(map(len, lines)) < 500
+    assert any(line.startswith("  c299 ") for line in lines)
+    title, names, first, second = lines[-4:]
+    assert title == "First rows of the first 30 columns:"
+    assert [names[:11], first[:9], second[:11]] == ["  ''      n", "  '東京'  1", "  'abcd'  2"]
+
+
+def test_inspect_shows_each_split_of_a_huggingface_folder(tmp_path, capsys):
+    splits = {"test": {"x": [1]}, "train": {"x": [1, 2, 3]}}
+    saved = {split: datasets.Dataset.from_dict(rows) for split, rows in splits.items()}
+    datasets.DatasetDict(saved).save_to_disk(tmp_path / "saved")
+    for split, rows in splits.items():
+        write(rows, tmp_path / "hub" / "data" / f"{split}-00000-of-00001.parquet", "parquet")
+    (tmp_path / "hub" / "README.md").write_text("# A card")
+    for folder in ("saved", "hub"):
+        assert main(["inspect", str(tmp_path / folder)]) == 0
+        found = re.findall(r"^(?:Split|Rows): (.*)", capsys.readouterr().out, re.MULTILINE)
+        assert found == ["test", "1", "train", "3"]
+
+
+def test_inspect_lists_the_columns_of_a_file_with_a_damaged_page(tmp_path, capsys):
+    path = write(numbers(10_000), tmp_path / "a", "parquet", block_rows=10_000)
+    contents = bytearray(path.read_bytes())
+    contents[1000] ^= 1
+    path.write_bytes(contents)
+    assert main(["inspect", str(path)]) == 1
+    printed = capsys.readouterr()
+    assert "TensorSpec([], int64)" in printed.out
+    assert printed.err.startswith(f"error: {path}: row group 0") and "[Op:" not in printed.err
 
 
 def test_progress_shows_only_on_a_terminal(tmp_path, capsys, monkeypatch):

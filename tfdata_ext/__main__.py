@@ -1,6 +1,7 @@
 """The command line: `python -m tfdata_ext`."""
 
 import argparse
+import re
 import signal
 import sys
 
@@ -8,7 +9,11 @@ import tensorflow as tf
 
 from tfdata_ext import _inspect
 from tfdata_ext._native import BUILT_FOR
+from tfdata_ext._terminal import escaped
 from tfdata_ext._version import __version__
+
+# What TensorFlow puts around a kernel's message.
+_OP_TRACE = re.compile(r"^\{\{function_node \S+\}\} |\s*\[Op:\w+\].*$")
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -30,7 +35,8 @@ def main(arguments: list[str] | None = None) -> int:
         for line in _inspect.report(options.source, options.rows):
             print(line)
     except (ValueError, OSError, tf.errors.OpError) as error:
-        print(f"error: {_inspect.escaped(getattr(error, 'message', str(error)))}", file=sys.stderr)
+        message = _OP_TRACE.sub("", getattr(error, "message", str(error)))
+        print(f"error: {escaped(message)}", file=sys.stderr)
         return 1
     return 0
 

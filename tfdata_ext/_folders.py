@@ -41,6 +41,12 @@ def hub_splits(folder: str) -> dict[str, list[str]]:
     return splits
 
 
+def split_files(folder: str) -> dict[str, list[str]]:
+    """Each split's folder or files, if this is a saved DatasetDict or a download from the Hub."""
+    saved = {split: [os.path.join(folder, split)] for split in saved_splits(folder) or ()}
+    return saved or ({} if read_json(folder, "state.json") else hub_splits(folder))
+
+
 def table_entries(folder: str) -> list[str]:
     if splits := saved_splits(folder):
         raise ValueError(

@@ -68,7 +68,7 @@ def _foreign_format_advice(path: str, head: bytes) -> str:
     if text.startswith((b"{", b"[")) or ".json" in name:
         return "For JSON lines, pass pyarrow.json.read_json(path)."
     if b"\0" not in head or ".csv" in name or ".tsv" in name:
-        return "For CSV, pass pyarrow.csv.read_csv(path)."
+        return "For CSV, pass pyarrow.csv.read_csv(path). To leave it out, pass a glob."
     return "If it is an archive, unpack it. Otherwise convert it, or leave it out."
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
+from tfdata_ext import _folders
 from tfdata_ext._arguments import Reading
 from tfdata_ext._indexed import IndexedDataset
 from tfdata_ext._plan import Planner
@@ -15,26 +16,12 @@ from tfdata_ext._rows import Rows
 from tfdata_ext._selectors import IsNull
 from tfdata_ext._sources import TableSource
 from tfdata_ext._table_items import TableItems
+from tfdata_ext._terminal import aligned, cut, escaped
 
 _LISTED_FILES = 20
-_CELL_CHARACTERS = 60
+_SHOWN_COLUMNS = 30
+_TYPE_CHARACTERS = 200
 _SCANNED_ROWS = 64 << 10
-
-
-def escaped(text: str) -> str:
-    """Text that cannot move the cursor or start a line, whatever a file holds."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
-def _cut(text: str) -> str:
-    text = escaped(text[: _CELL_CHARACTERS + 1])
-    return text if len(text) <= _CELL_CHARACTERS else text[: _CELL_CHARACTERS - 3] + "..."
-
-
-def _aligned(rows: list[list[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
 
 
 def _describe(planned: Any) -> str:
@@ -71,8 +58,10 @@ def _cell(scalar: pa.Scalar) -> str:
     except (ValueError, OverflowError, KeyError, pa.ArrowException):
         # Python has no such date, or the text is not UTF-8.
         stored = scalar.as_buffer() if hasattr(scalar, "as_buffer") else None
-        value = getattr(scalar, "value", "?") if stored is None else stored.to_pybytes()
-    return _cut("null" if value is None else repr(value) if isinstance(value, str) else str(value))
+        if stored is None and not hasattr(scalar, "value"):
+            return "?"
+        value = scalar.value if stored is None else stored.to_pybytes()
+    return cut("null" if value is None else repr(value) if isinstance(value, str) else str(value))
 
 
 def _first_cells(source: TableSource, name: str, count: int) -> list[str]:
@@ -87,11 +76,13 @@ def _first_cells(source: TableSource, name: str, count: int) -> list[str]:
     return cells + ["?"] * (count - len(cells))
 
 
-def report(source_argument: Any, row_count: int) -> Iterator[str]:
-    """The lines that `inspect` prints, each as soon as it is known."""
-    source = TableSource.open(source_argument)
+def _label(name: str) -> str:
+    return cut(name if name and name == name.strip(" ") else repr(name))
+
+
+def _files(source: TableSource) -> Iterator[str]:
     yield f"Files: {len(source.all_parts):,}"
-    yield from _aligned(
+    yield from aligned(
         [
             [escaped(part.path), part.format.name.lower(), f"{part.rows} rows"]
             for part in source.all_parts[:_LISTED_FILES]
@@ -101,24 +92,49 @@ def report(source_argument: Any, row_count: int) -> Iterator[str]:
         yield f"  and {len(source.all_parts) - _LISTED_FILES:,} more"
     yield f"Rows: {source.rows}"
 
+
+def _columns(source: TableSource, specs: dict[str, str], nulls: dict[str, int]) -> Iterator[str]:
+    table = [["name", "Arrow type", "tensor spec", "nulls"]]
+    for name in source.default_names:
+        types = dict.fromkeys(v.describe(name) for v in source.variants if name in v.columns)
+        texts = (" or ".join(types), specs.get(name, "cannot be read"))
+        shown = [cut(text, _TYPE_CHARACTERS) for text in texts]
+        table.append([_label(name), *shown, str(nulls.get(name, "-"))])
+    yield "Columns:"
+    yield from aligned(table)
+
+
+def _first_rows(source: TableSource, names: list[str], count: int) -> Iterator[str]:
+    shown = names[:_SHOWN_COLUMNS]
+    yield "First rows:" if shown == names else f"First rows of the first {len(shown)} columns:"
+    columns = [[_label(name), *_first_cells(source, name, count)] for name in shown]
+    yield from aligned([list(row) for row in zip(*columns, strict=True)])
+
+
+def _report(source: TableSource, row_count: int) -> Iterator[str]:
+    yield from _files(source)
     specs, problems = {}, []
     for name in source.default_names:
         try:
             specs[name] = _describe(Planner(source).plan(name))
         except ValueError as error:
             problems.append(escaped(str(error)))
-    nulls = _null_counts(source, list(specs))
-    table = [["name", "Arrow type", "tensor spec", "nulls"]]
-    for name in source.default_names:
-        types = dict.fromkeys(v.describe(name) for v in source.variants if name in v.columns)
-        spec = specs.get(name, "cannot be read")
-        table.append([*map(escaped, (name, " or ".join(types), spec)), str(nulls.get(name, "-"))])
-    yield "Columns:"
-    yield from _aligned(table)
+    try:
+        nulls = _null_counts(source, list(specs))
+    except tf.errors.DataLossError:
+        yield from _columns(source, specs, {})
+        raise
+    yield from _columns(source, specs, nulls)
     yield from problems
+    if specs and (count := min(row_count, source.rows)):
+        yield from _first_rows(source, list(specs), count)
 
-    count = min(row_count, source.rows)
-    if count and specs:
-        yield "First rows:"
-        columns = [[_cut(name), *_first_cells(source, name, count)] for name in specs]
-        yield from _aligned([list(row) for row in zip(*columns, strict=True)])
+
+def report(paths: list[str], row_count: int) -> Iterator[str]:
+    """The lines that `inspect` prints, each as soon as it is known."""
+    splits = _folders.split_files(paths[0]) if len(paths) == 1 else {}
+    for split, files in splits.items():
+        yield f"Split: {escaped(split)}"
+        yield from _report(TableSource.open(files), row_count)
+    if not splits:
+        yield from _report(TableSource.open(paths), row_count)
