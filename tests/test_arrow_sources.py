@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.dataset
 import pyarrow.feather
 import pyarrow.parquet as pq
@@ -433,3 +434,17 @@ def test_a_delta_lake_folder_warns(tmp_path):
     (tmp_path / "_delta_log").mkdir()
     with pytest.warns(UserWarning, match="Delta Lake"):
         tfe.ArrowDataset(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "stored, text",
+    [
+        (pa.binary(), pa.string()),
+        (pa.large_binary(), pa.large_string()),
+        (pa.binary_view(), pa.string_view()),
+    ],
+)
+def test_a_filter_takes_strings_that_are_not_utf8(tmp_path, stored, text):
+    path = write({"k": pa.array([b"\xff", b"a"], stored).view(text)}, tmp_path / "a", "file")
+    kept = tfe.ArrowDataset(path, "k", filter=pc.field("k") != "a")
+    assert list(kept.as_numpy_iterator()) == [b"\xff"]

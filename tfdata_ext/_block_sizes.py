@@ -65,7 +65,9 @@ def _sampled_row_bytes(source: TableSource, paths: list[ColumnPath]) -> float:
     for part in source.parts[::step]:
         # Damage is reported when the block's turn comes.
         with contextlib.suppress(tf.errors.DataLossError):
-            sample = next((b for b in part.read(names, _SAMPLED_ROWS) if b.num_rows), None)
+            # Stored checkpoints depend on which samples count, so `any_bytes` stays as it is.
+            pieces = part.read(names, _SAMPLED_ROWS, any_bytes=[pa.string()])
+            sample = next((piece for piece in pieces if piece.num_rows), None)
             if sample is not None:
                 size = sum(_plain_bytes(sample.column(path[0]), path[1:]) for path in paths)
                 sizes.append(size / sample.num_rows)

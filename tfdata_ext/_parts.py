@@ -5,7 +5,7 @@ import dataclasses
 import enum
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,11 @@ import tensorflow as tf
 
 IPC_FILE_MAGIC = b"ARROW1"
 _PIECE_ROWS = 64 << 10
+_TEXT_AS_BYTES = {
+    pa.string(): pa.binary(),
+    pa.large_string(): pa.large_binary(),
+    pa.string_view(): pa.binary_view(),
+}
 
 
 class Format(enum.IntEnum):
@@ -53,18 +58,20 @@ def _addresses(array: pa.Array) -> list[int]:
     return [len(array), array.offset, *(buffer.address for buffer in array.buffers() if buffer)]
 
 
-def _validate(array: pa.Array, previous: pa.Array | None = None) -> None:
+def _validate(
+    array: pa.Array, any_bytes: Sequence[pa.DataType], previous: pa.Array | None = None
+) -> None:
     """Checks all that keeps pyarrow's compute functions within their buffers."""
     if isinstance(array, pa.DictionaryArray):
         # Batches share a dictionary, which is checked once.
         if previous is None or _addresses(previous.dictionary) != _addresses(array.dictionary):
-            _validate(array.dictionary)
-        _validate(array.indices)
+            _validate(array.dictionary, any_bytes)
+        _validate(array.indices, any_bytes)
         array = pa.DictionaryArray.from_arrays(array.indices, pa.nulls(len(array.dictionary)))
     elif pa.types.is_temporal(array.type) or pa.types.is_decimal(array.type):
         array = array.view(pa.binary(array.type.byte_width))  # Their ranges are not checked.
-    elif array.type == pa.string():
-        array = array.view(pa.binary())
+    elif array.type in any_bytes:
+        array = array.view(_TEXT_AS_BYTES[array.type])
     array.validate(full=True)
 
 
@@ -121,8 +128,16 @@ class Part:
             schema = schema.append(pa.field(name, column.type))
         return schema
 
-    def read(self, names: list[str], piece_rows: int = _PIECE_ROWS) -> Iterator[pa.RecordBatch]:
-        """These columns, validated, for the decisions that Python makes from values."""
+    def read(
+        self,
+        names: list[str],
+        piece_rows: int = _PIECE_ROWS,
+        any_bytes: Sequence[pa.DataType] = tuple(_TEXT_AS_BYTES),
+    ) -> Iterator[pa.RecordBatch]:
+        """These columns, validated, for the decisions that Python makes from values.
+
+        Strings of the types in `any_bytes` need not be UTF-8.
+        """
         stored = [name for name in names if name not in self.derived]
         first_row = 0
         columns: dict[str, pa.Array] = {}
@@ -130,7 +145,7 @@ class Part:
             for batch in self._read_stored(stored, piece_rows):
                 previous, columns = columns, {name: batch.column(name) for name in stored}
                 for name in stored:
-                    _validate(columns[name], previous.get(name))
+                    _validate(columns[name], any_bytes, previous.get(name))
                 for name in set(names) - set(stored):
                     columns[name] = self.derived[name].array(first_row, batch.num_rows)
                 first_row += batch.num_rows
