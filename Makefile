@@ -57,15 +57,18 @@ fuzz: ## Run each fuzzer for FUZZ_SECONDS (needs clang with libFuzzer)
 check-%: $(call installed,test) ## Install a wheel, sdist or git URL in a new environment, and train
 	$(BIN)/python tools/check_install.py $*
 
-# The tests run from a copy with no package in it, so they import the installed one.
+# A copy is built, to leave the checkout's library alone. Its package is then removed, so that the
+# tests import the installed one.
 OLDER := $(VENV)-older
+COPIED := README.md pyproject.toml setup.py benchmarks docs examples kernels tests tfdata_ext
 test-older: ## Build against requirements/older.txt without isolation, and test (ARGS go to pytest)
 	$(PYTHON) -m venv $(OLDER)
 	$(OLDER)/bin/pip install --quiet --requirement requirements/older.txt $$(grep '^[a-z]' requirements/test.txt)
 	$(OLDER)/bin/pip install --quiet --no-deps --requirement requirements/demo-data.txt
-	$(OLDER)/bin/pip install --quiet --force-reinstall --no-deps --no-build-isolation .
-	rm -rf build/older && mkdir build/older
-	cp -r README.md pyproject.toml setup.py benchmarks docs examples tests build/older
+	mkdir -p build/older && rm -rf $(COPIED:%=build/older/%)
+	cp -rp $(COPIED) build/older
+	$(OLDER)/bin/pip install --quiet --force-reinstall --no-deps --no-build-isolation build/older/
+	rm -r build/older/tfdata_ext
 	cd build/older && $(abspath $(OLDER))/bin/python -m pytest --numprocesses=2 $(ARGS)
 
 clean: ## Remove what the builds made, but keep the environment

@@ -3,20 +3,21 @@
 import inspect
 import json
 
+import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
 import tfdata_ext as tfe
 from tfdata_ext._native import ops
 
 
-def _functions():
-    for name in tfe.__all__:
+def public_callables():
+    """Each function, class and method that the package defines, by its public name."""
+    for name in set(tfe.__all__) - {"__version__"}:
         public = getattr(tfe, name)
-        if callable(public):
-            yield name, public
-        for member in vars(public) if inspect.isclass(public) else ():
-            if not member.startswith("_") and callable(getattr(public, member)):
-                yield f"{name}.{member}", getattr(public, member)
+        yield name, public
+        for member, own in inspect.getmembers(public, callable) if inspect.isclass(public) else ():
+            if not member.startswith("_") and own.__module__.startswith("tfdata_ext"):
+                yield f"{name}.{member}", own
 
 
 def _parameter(parameter):
@@ -25,13 +26,17 @@ def _parameter(parameter):
     return place.get(parameter.kind, "") + parameter.name + default
 
 
+def _tensor(kind, tensor):
+    dtype = tensor.type_attr or tensor.type_list_attr or tf.as_dtype(tensor.type).name
+    return f"{kind} {tensor.name}: {tensor.number_attr and tensor.number_attr + ' * '}{dtype}"
+
+
 def _op(definition):
-    inputs = [
-        f"input {tensor.name}: {tensor.type} {tensor.type_attr}{tensor.type_list_attr}".strip()
-        for tensor in definition.input_arg
-    ]
-    return inputs + [
+    tensors = [_tensor("input", tensor) for tensor in definition.input_arg]
+    tensors += [_tensor("output", tensor) for tensor in definition.output_arg]
+    return tensors + [
         f"attr {attr.name}: {attr.type}"
+        + (f" from {attr.minimum}" if attr.has_minimum else "")
         + ("=" + "".join(str(attr.default_value).split()) if attr.HasField("default_value") else "")
         for attr in definition.attr
     ]
@@ -41,7 +46,7 @@ def describe():
     """For each function, class and op, its arguments in order. An optional one holds a "="."""
     described = {
         name: [_parameter(parameter) for parameter in inspect.signature(call).parameters.values()]
-        for name, call in _functions()
+        for name, call in sorted(public_callables())
     }
     for name in dir(ops):
         if name.startswith("ext_") and not name.endswith("_eager_fallback"):

@@ -47,6 +47,7 @@ def make(kind, folder, **options):
     rows = make("memory", folder, **options)
     if kind == "window":
         return rows.apply(tfe.window(size)).flat_map(lambda window: window.take(size).batch(size))
+    assert kind == "sliding_window", f"Add a branch for {kind}."
     return rows.apply(tfe.sliding_window(size, size, drop_remainder=False))
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, reject, settings
+from hypothesis import assume, given, reject, settings
 from hypothesis import strategies as st
 
 from tests import tables
@@ -119,8 +119,10 @@ def check_round_trip(data, folder, arrow, form):
     table = pa.table({"c": column, "n": np.arange(len(column))})
     try:
         source = tables.write(table, folder / "data", form, data.draw(st.integers(1, 20)))
-    except pa.ArrowNotImplementedError:  # Older pyarrow writes no Parquet from data under a null.
-        reject()
+    except pa.ArrowNotImplementedError as error:
+        # pyarrow 24 writes no Parquet from lists that have items under a null.
+        assume("non-zero length null components" not in str(error))
+        raise
     if form == "parquet":
         column = pq.read_table(source)["c"]
     elif "stream" in form:

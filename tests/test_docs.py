@@ -1,6 +1,7 @@
 """The code in the docstrings, the README and docs/ runs."""
 
 import doctest
+import functools
 import re
 
 import numpy as np
@@ -10,18 +11,23 @@ import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import ROOT
+from tests.interface import public_callables
 
+PUBLIC = dict(public_callables())
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("name", [name for name in tfe.__all__ if name != "__version__"])
+@pytest.mark.parametrize("name", sorted(PUBLIC))
 def test_docstring(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
     modules = {"np": np, "pa": pa, "tf": tf, "tfe": tfe}
-    for test in doctest.DocTestFinder().find(getattr(tfe, name), name, globs=modules):
-        runner.run(test)
+    # A class's methods have their own turn, and its properties do not.
+    members = (own for key, own in vars(PUBLIC[name]).items() if not key.startswith("_"))
+    owners = [PUBLIC[name], *(own for own in members if isinstance(own, functools.cached_property))]
+    for owner in owners:
+        runner.run(doctest.DocTestParser().get_doctest(owner.__doc__, modules, name, None, 0))
     assert runner.tries > 0 and runner.failures == 0
 
 

@@ -82,7 +82,7 @@ def test_mirrored_strategy(folder):
 
         strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
         seen = {}
-        for kind in KINDS[:-2]:
+        for kind in SOURCES:
             dataset = make(kind, sys.argv[1], batch_size=4, drop_remainder=True, shuffle=True)
             spread = strategy.experimental_distribute_dataset(dataset)
             shares = strategy.experimental_local_results

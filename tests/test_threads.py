@@ -57,7 +57,7 @@ def test_leaving_the_interpreter_in_mid_epoch(folder, tmp_path):
         folder,
         path,
     )
-    assert printed.split() == ["9", "9"]
+    assert printed.split() == [str(len(KINDS) + 2)] * 2
 
 
 def test_a_thousand_short_epochs_keep_memory_threads_and_files_flat(folder):

@@ -302,3 +302,10 @@ def test_times_of_doubtful_meaning_are_refused():
 def test_one_column_of_any_library_is_a_source():
     for values in (pd.Series([1, 2, 3]), pl.Series([1, 2, 3]), tf.constant([1, 2, 3])):
         assert elements(tfe.TimeseriesDataset(values, size=2)) == [[1, 2], [2, 3]]
+
+
+def test_row_numbers_of_a_label_range_may_be_tensors():
+    dataset = tfe.TimeseriesDataset(
+        {"x": np.arange(5)}, "x", "x", size=1, label_range=(tf.constant(3), None)
+    )
+    assert elements(dataset.map(lambda _, label: label)) == [3, 4]

@@ -99,6 +99,11 @@ def test_faulty_files_name_the_line(tmp_path, content, message):
         tfe.Vocab.from_file(write(tmp_path / "v.txt", content))
 
 
+def test_a_path_that_reads_like_advice_is_named_whole(tmp_path):
+    with pytest.raises(ValueError, match=r"1\. Pass A\.txt: line 1 is not valid UTF-8\. Save"):
+        tfe.Vocab.from_file(write(tmp_path / "1. Pass A.txt", b"\xe9"))
+
+
 def test_a_file_in_another_encoding(tmp_path):
     path = write(tmp_path / "v.txt", "é\r\n".encode("utf-16"))
     assert tfe.Vocab.from_file(path, encoding="utf-16") == tfe.Vocab(["é"])

@@ -13,14 +13,11 @@ INT64_MAX = 2**63 - 1
 
 
 def _constant(name: str, value: Any) -> Any:
-    """A Python value for a constant scalar tensor or array. Anything else stays as it is."""
+    """The value of a constant tensor. What is no tensor stays as it is."""
     constant = tf.get_static_value(value)
     if constant is None and value is not None:
         raise TypeError(f"{name} is a symbolic tensor. Pass a Python value.")
-    is_array = isinstance(constant, np.ndarray | np.generic) and not isinstance(
-        constant, str | bytes
-    )
-    return constant.item() if is_array and constant.ndim == 0 else constant
+    return constant[()] if isinstance(constant, np.ndarray) else constant
 
 
 def static_scalar(value: Any, kind: type) -> Any:
@@ -47,7 +44,7 @@ def optional_integer(name: str, value: Any, minimum: int = 1) -> int | None:
 
 def flag(name: str, value: Any) -> bool:
     value = _constant(name, value)
-    if not isinstance(value, numbers.Integral) or value not in (0, 1):
+    if not isinstance(value, numbers.Integral | np.bool_) or value not in (0, 1):
         raise TypeError(f"{name} must be True or False, got {value!r}.")
     return bool(value)
 
@@ -57,6 +54,8 @@ def filler(name: str, value: Any, dtype: tf.DType, advice: str) -> bytes | np.nd
     value = _constant(name, value)
     if dtype == tf.string and isinstance(value, str | bytes):
         return tf.compat.as_bytes(value)
+    if isinstance(value, np.generic):
+        value = value.item()
     is_number = isinstance(value, int | float) or (dtype.is_complex and isinstance(value, complex))
     if not is_number or not (dtype.is_numeric or dtype.is_bool):
         raise TypeError(f"{name} is {value!r}, which is no {dtype.name}. {advice}")

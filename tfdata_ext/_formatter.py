@@ -80,9 +80,11 @@ def _convert(source: TableSource, structure: Any) -> Any:
     try:
         return load(source, structure, Rows(range(source.rows)))
     except tf.errors.InvalidArgumentError as error:
+        cause = cause_of(error, source.parts[0].path, "Pass Column(")
+        if cause is None:
+            raise
         advice = "Fill or cast it in the table, or use from_huggingface, which has options for it."
-        message = f"{cause_of(error, source.parts[0].path)}. {advice}"
-        raise tf.errors.InvalidArgumentError(None, None, message) from None
+        raise tf.errors.InvalidArgumentError(None, None, f"The {cause}. {advice}") from None
 
 
 class TFFormatter:
@@ -114,18 +116,33 @@ class TFFormatter:
         return getattr(self, f"format_{query_type}")(table)
 
     def format_row(self, table: pa.Table) -> dict[str, Any]:
-        """Row 0 of `format_batch`."""
+        """Row 0 of `format_batch`.
+
+        Example:
+            >>> tfe.TFFormatter().format_row(pa.table({"x": [7, 8]}))
+            {'x': <tf.Tensor: shape=(), dtype=int64, numpy=7>}
+        """
         batch = self.format_batch(table)
         if table.num_rows == 0:
             raise ValueError("format_row needs a table with a row, and this one has none.")
         return tf.nest.map_structure(lambda tensor: _dense_if_even(tensor[0]), batch)
 
     def format_column(self, table: pa.Table) -> Any:
-        """The table's first column."""
+        """The table's first column.
+
+        Example:
+            >>> tfe.TFFormatter().format_column(pa.table({"x": [7, None]})).numpy().tolist()
+            [7.0, nan]
+        """
         return next(iter(self.format_batch(_checked(table).select([0])).values()))
 
     def format_batch(self, table: pa.Table) -> dict[str, Any]:
-        """A dict of all columns."""
+        """A dict of all columns.
+
+        Example:
+            >>> tfe.TFFormatter().format_batch(pa.table({"x": [[1, 2], [3, 4]]}))["x"].shape
+            TensorShape([2, 2])
+        """
         source = TableSource.open(_checked(table).replace_schema_metadata())
         features = _features_as_json(self.features)
         dtype = self.tf_tensor_kwargs.get("dtype")

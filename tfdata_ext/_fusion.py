@@ -39,7 +39,13 @@ class FusesBatch:
         deterministic: bool | None = None,
         name: str | None = None,
     ) -> tf.data.Dataset:
-        """As `tf.data.Dataset.batch`, inside the kernel where every leaf has a static shape."""
+        """As `tf.data.Dataset.batch`, inside the kernel where every leaf has a static shape.
+
+        Example:
+            >>> rows = tfe.ArrowDataset({"x": np.arange(3)}, "x")
+            >>> [batch.numpy().tolist() for batch in rows.batch(2)]
+            [[0, 1], [2]]
+        """
         size = static_scalar(batch_size, np.signedinteger)
         drop = static_scalar(drop_remainder, np.bool_)
         if size and size > 0 and drop is not None and self._has_one_shape():

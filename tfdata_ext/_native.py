@@ -41,6 +41,7 @@ ops = tf.load_op_library(str(_LIBRARY))
 library = ctypes.CDLL(str(_LIBRARY))
 
 
-def cause_of(error: tf.errors.OpError, place: str) -> str:
-    """A kernel's message from `place` on, without its advice, which is for a dataset's caller."""
-    return error.message[max(error.message.find(place), 0) :].partition(". Pass ")[0]
+def cause_of(error: tf.errors.OpError, place: str, advice: str) -> str | None:
+    """What a kernel says between a place and its advice, for a caller that has other advice."""
+    _, found, rest = error.message.partition(f"{place}: ")
+    return rest.partition(f". {advice}")[0] if found else None

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfdata_ext import _types
+from tfdata_ext import _arguments, _types
 from tfdata_ext._rows import Rows
 from tfdata_ext._sources import TableSource
 from tfdata_ext._times import Times
@@ -150,10 +150,7 @@ class Series:
         """For each sorted row, whether it lies before this end of a `label_range`."""
         if self._time is not None:
             return self.sorted(self._times.values < self._times.bound(bound))
-        if isinstance(bound, bool) or not isinstance(bound, int | np.integer):
-            raise TypeError(f"Without time=, label_range holds row numbers, got {bound!r}.")
-        if bound < 0:
-            raise ValueError(f"label_range counts rows from 0, got {bound}.")
+        bound = _arguments.integer("Without time=, a row number in label_range", bound, minimum=0)
         return self._numbers_in_key(np.arange(len(self.is_start))) < bound
 
     def keys(self, sorted_rows: np.ndarray) -> pa.Table:

@@ -52,7 +52,9 @@ def _pad_tensor(value: Any, dtype: tf.DType) -> tf.Tensor:
         value = tf.convert_to_tensor(value)
     if tf.is_tensor(value) and value.dtype == dtype and value.shape.is_compatible_with([]):
         return value
-    if np.ndim(tf.get_static_value(value)):
+    if tf.is_tensor(value) and tf.get_static_value(value) is None:
+        raise TypeError(f"pad_value {value!r} must be a scalar of type {dtype.name}. {advice}")
+    if np.ndim(value):
         raise ValueError(f"pad_value {value!r} is not a scalar. {advice}")
     return tf.constant(_arguments.filler("pad_value", value, dtype, advice), dtype)
 

@@ -26,10 +26,10 @@ def read_lines(path: Any, encoding: str | None) -> tuple[str, list[bytes]]:
         try:
             return files[0].path, [line for batch in batches for line in batch.values.numpy()]
         except tf.errors.InvalidArgumentError as error:
-            cause = cause_of(error, files[0].path)
+            cause = cause_of(error, files[0].path, "Pass the encoding") or error.message
             raise ValueError(
-                f"{cause}. Save the vocabulary as UTF-8, one token a line, or pass encoding= to "
-                "Vocab.from_file."
+                f"{files[0].path}: {cause}. Save the vocabulary as UTF-8, one token a line, or "
+                "pass encoding= to Vocab.from_file."
             ) from None
 
 

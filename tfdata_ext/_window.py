@@ -44,7 +44,13 @@ class WindowDataset(_tf.Transformation):
     def flat_map(
         self, map_func: Callable[..., tf.data.Dataset], name: str | None = None
     ) -> tf.data.Dataset:
-        """As `tf.data.Dataset.flat_map`, in one kernel where `map_func` only batches windows."""
+        """As `tf.data.Dataset.flat_map`, in one kernel where `map_func` only batches windows.
+
+        Example:
+            >>> windows = tfe.WindowDataset(tf.data.Dataset.range(4), 2)
+            >>> [w.numpy().tolist() for w in windows.flat_map(lambda w: w.batch(2))]
+            [[0, 1], [2, 3]]
+        """
         unfused = super().flat_map(map_func, name)
         fused = fused_flat_map(self._upstream, self._windowing, unfused, name or self._name)
         return unfused if fused is None else fused
