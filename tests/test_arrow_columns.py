@@ -5,6 +5,7 @@ import datetime
 import decimal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 import tensorflow as tf
@@ -233,3 +234,20 @@ def test_numpy_times_keep_their_meaning():
     assert batch(seconds, Column("c", fill=np.datetime64(5 * 10**9, "ns"))) == [5]
     with pytest.raises(ValueError, match="no exact timestamp"):
         batch(seconds, Column("c", fill=np.datetime64(5, "ns")))
+
+
+def test_a_stack_fills_each_column_as_pandas_does():
+    frame = pd.DataFrame({"a": [1, None, 4], "b": [None, 10, 30]})
+    (batch,) = tfe.ArrowDataset(frame, Stack(["a", "b"], fill=frame.median()), batch_size=3)
+    np.testing.assert_array_equal(batch, frame.fillna(frame.median()))
+    (batch,) = tfe.ArrowDataset(frame, Stack(["a", "b"], fill={"b": 0}), batch_size=3)
+    np.testing.assert_array_equal(batch, frame.fillna({"b": 0}))
+    with pytest.raises(ValueError, match=r"fill names \['c'\]"):
+        Stack(["a"], fill={"c": 0})
+    with pytest.raises(TypeError, match="names, not Columns"):
+        Stack([Column("a", fill=0)])
+
+
+def test_columns_are_not_selected_by_number():
+    with pytest.raises(TypeError, match="by name, got the number 0"):
+        tfe.ArrowDataset(pd.DataFrame(np.eye(2)), [0, 1])

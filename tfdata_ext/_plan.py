@@ -70,6 +70,8 @@ def _key_of(selector: Any) -> str:
         return selector.name
     if isinstance(selector, str):
         return selector
+    if isinstance(selector, int):
+        raise TypeError(f"Columns are selected by name, got the number {selector}. Pass a string.")
     error = ValueError if isinstance(selector, Stack) else TypeError
     raise error(
         f"A list of columns becomes a dict by name, and {selector!r:.200} has no name. "
@@ -205,7 +207,8 @@ class Planner:
                     f'Stack takes columns of single numbers or booleans, and "{name}" is not one. '
                     "Select it beside the Stack, in a dict or a tuple."
                 )
-            column = Column(name, dtype=stack.dtype, fill=stack.fill)
+            fill = stack.fill.get(name) if isinstance(stack.fill, dict) else stack.fill
+            column = Column(name, dtype=stack.dtype, fill=fill)
             leaves.append(self._leaf(column, path, logical, ()))
         return Output(tuple(leaves), is_stack=True)
 

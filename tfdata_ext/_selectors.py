@@ -82,7 +82,7 @@ class Stack:
     Args:
         names: The columns, in order.
         dtype: What each is cast to.
-        fill: Replaces nulls and NaN.
+        fill: Replaces nulls and NaN: one value, or a dict (or pandas Series) by column.
 
     Example:
         >>> table = pa.table({"age": [30, None], "member": [True, False]})
@@ -99,7 +99,16 @@ class Stack:
     def __post_init__(self) -> None:
         if isinstance(self.names, str | set) or not isinstance(self.names, Iterable):
             raise TypeError(f"Stack takes a list of column names, got {self.names!r}.")
+        self.names = list(self.names)
+        if any(isinstance(name, Column) for name in self.names):
+            raise TypeError(
+                "Stack takes names, not Columns. Give their fills as fill={name: value}."
+            )
         self.names = [_checked_name(name) for name in self.names]
+        if hasattr(self.fill, "keys"):
+            self.fill = dict(self.fill)
+            if unknown := [name for name in self.fill if name not in self.names]:
+                raise ValueError(f"fill names {unknown}, which the Stack of {self.names} lacks.")
         self.dtype = checked_dtype(self.dtype)
         if not self.names:
             raise ValueError("Stack needs at least one column, got [].")

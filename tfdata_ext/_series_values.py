@@ -61,14 +61,13 @@ def load_series(
     tensors = _load_sorted(source, [o.map_leaves(_with_stand_in) for o in outputs], rows, series)
     marks = _load_sorted(source, [o.map_leaves(Leaf.null_marks) for o in outputs], rows, series)
     for index, output in enumerate(outputs):
-        leaf, is_null = output.leaves[0], marks[index].numpy().reshape(len(rows), -1)
-        if leaf.marks_nulls or not is_null.any():
+        is_null = marks[index].numpy().reshape(len(rows), -1)
+        if output.leaves[0].marks_nulls or not is_null.any():
             continue
         if ffill:
             tensors[index] = _fill_forward(tensors[index], is_null, series.is_start)
-        if leaf.fill is not None:
-            continue
-        still_null = is_null.any(axis=1)
+        lacks_fill = np.array([leaf.fill is None for leaf in output.leaves])
+        still_null = (is_null & lacks_fill).any(axis=1)
         if skip_nulls:
             is_skipped |= still_null
         elif still_null.any():
