@@ -102,7 +102,17 @@ def test_progress_shows_only_on_a_terminal(tmp_path, capsys, monkeypatch):
     os.close(screen)
 
 
-def test_a_version_mismatch_is_a_plain_import_error(tmp_path):
+@pytest.mark.parametrize(
+    "origin, argument",
+    [
+        ({"url": "file:///src", "dir_info": {}}, "file:///src"),
+        ({"url": "file:///src", "vcs_info": {"commit_id": "abc"}}, "git+file:///src@abc"),
+        ({"url": "file:///a.whl", "archive_info": {}}, "<path or git URL of tfdata_ext>"),
+    ],
+)
+def test_a_version_mismatch_is_a_plain_import_error(tmp_path, origin, argument):
+    (tmp_path / "tfdata_ext-0.dist-info").mkdir()
+    (tmp_path / "tfdata_ext-0.dist-info" / "direct_url.json").write_text(json.dumps(origin))
     package = shutil.copytree(Path(tfe.__file__).parent, tmp_path / "tfdata_ext")
     (package / "built_for.json").unlink()
     versions = {"tensorflow": tf.__version__, "pyarrow": "9.0.0"}
@@ -111,7 +121,10 @@ def test_a_version_mismatch_is_a_plain_import_error(tmp_path):
     environment = child_environment(PYTHONSAFEPATH="")
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert "ImportError: tfdata_ext was built for pyarrow 9.0.0" in result.stderr
-    assert "--force-reinstall --no-deps --no-cache-dir --no-build-isolation" in result.stderr
+    assert (
+        f"--force-reinstall --no-deps --no-cache-dir --no-build-isolation {argument}\n"
+        in result.stderr
+    )
 
 
 def test_a_missing_compiler_is_a_plain_message(tmp_path):

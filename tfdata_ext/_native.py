@@ -1,7 +1,9 @@
 """Loads the kernels, after checking that they fit the installed TensorFlow and pyarrow."""
 
 import ctypes
+import importlib.metadata
 import json
+import shlex
 from pathlib import Path
 
 # The kernels find their shared libraries only because these imports have loaded them.
@@ -11,11 +13,19 @@ import tensorflow as tf
 
 _FOLDER = Path(__file__).parent
 _LIBRARY = _FOLDER / "libtfdata_ext.so"
-_REBUILD = (
-    "    pip install setuptools ninja\n"
-    "    pip install --force-reinstall --no-deps --no-cache-dir --no-build-isolation "
-    "<path or git URL of tfdata_ext>"
-)
+
+
+def _origin() -> str:
+    """What pip can build this package from."""
+    if (_FOLDER.parent / "setup.py").exists():
+        return shlex.quote(str(_FOLDER.parent))
+    for distribution in importlib.metadata.distributions(name="tfdata_ext"):
+        origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+        if "vcs_info" in origin:
+            return shlex.quote(f"git+{origin['url']}@{origin['vcs_info']['commit_id']}")
+        if origin and not origin["url"].endswith(".whl"):
+            return shlex.quote(origin["url"])
+    return "<path or git URL of tfdata_ext>"
 
 
 def _checked_versions() -> dict[str, str]:
@@ -31,7 +41,9 @@ def _checked_versions() -> dict[str, str]:
         if found.replace("-", "").split(".")[:parts] != built[name].split(".")[:parts]:
             raise ImportError(
                 f"tfdata_ext was built for {name} {built[name]}, but {name} {found} is "
-                f"installed. Build it again for this environment:\n{_REBUILD}"
+                f"installed. Go back to {name} {built[name]}, or build {_FOLDER} again for this "
+                "environment:\n    pip install setuptools ninja\n    pip install --force-reinstall "
+                f"--no-deps --no-cache-dir --no-build-isolation {_origin()}"
             )
     return built
 
