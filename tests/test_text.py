@@ -262,3 +262,13 @@ def test_a_length_function_may_use_len(tmp_path):
     path = write(tmp_path / "a.txt", ["a", "b c", "d"])
     dataset = Text(path, batch_size=2, bucket_boundaries=[2], bucket_length_fn=len)
     assert elements(dataset) == [[[b"a"], [b"d"]], [[b"b", b"c"]]]
+
+
+@pytest.mark.parametrize(
+    "name, options, message",
+    [("a.txt", {"pad": True}, "needs batch_size"), ("a.parquet", {}, "use ArrowDataset")],
+)
+def test_likely_mistakes_are_pointed_out(tmp_path, name, options, message):
+    with pytest.warns(UserWarning, match=message):
+        dataset = tfe.TokenizedTextDataset(write(tmp_path / name, "a b"), **options)
+    assert elements(dataset) == [[b"a", b"b"]]

@@ -59,6 +59,7 @@ def windows_by_loop(pieces, size, shift, stride, label_size, label_offset):
             yield piece, inputs, labels
 
 
+@pytest.mark.filterwarnings("ignore:keys.. is in unshuffled order")
 @settings(max_examples=100)
 @given(
     seed=st.integers(0, 2**32),
@@ -309,3 +310,36 @@ def test_row_numbers_of_a_label_range_may_be_tensors():
         {"x": np.arange(5)}, "x", "x", size=1, label_range=(tf.constant(3), None)
     )
     assert elements(dataset.map(lambda _, label: label)) == [3, 4]
+
+
+def test_keys_of_a_shuffled_dataset_warn_that_they_do_not_line_up():
+    with pytest.warns(UserWarning, match="shuffle=False"):
+        keys = tfe.TimeseriesDataset(numbers(3), size=1, shuffle=True).keys()
+    assert keys["row"].to_pylist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "text, is_doubted",
+    [
+        *(
+            (text, True)
+            for text in ("01/31/2024", "31.01.24", "2024-1-31", "Jan 2024", "9:00", "7")
+        ),
+        ("2024-01-31 01:00 PM", True),
+        *((text, False) for text in ("2024", "20240131", "2024/01/31", "2024Q1", "09:00:01")),
+        ("2024-01-31T09:00:00.5+01:00", False),
+    ],
+)
+def test_text_that_may_not_sort_as_time_is_pointed_out(text, is_doubted, recwarn):
+    tfe.TimeseriesDataset(pa.table({"t": [text], "x": [1]}), "x", size=1, time="t")
+    doubts = [own for own in recwarn if repr(text) in str(own.message)]
+    assert [own.filename for own in doubts] == [__file__] * is_doubted
+
+
+def test_only_the_columns_of_a_stack_that_have_no_fill_skip_rows():
+    table = pa.table({"a": [None, 2, 3], "b": [4, None, 6]})
+    inputs = tfe.Stack(["a", "b"], fill={"a": 9})
+    assert elements(tfe.TimeseriesDataset(table, inputs, size=1, skip_nulls=True)) == [
+        [[9, 4]],
+        [[3, 6]],
+    ]

@@ -216,3 +216,9 @@ def test_pad_values_are_one_value_or_a_nest(pad_value, a, b, label):
 def test_bad_pad_values(row, pad_value, error, message):
     with pytest.raises(error, match=message):
         Dataset.from_tensors(row).apply(tfe.sliding_window(2, pad_value=pad_value))
+
+
+@pytest.mark.parametrize("function", [tfe.window, tfe.sliding_window])
+def test_a_dataset_in_place_of_the_size_is_refused(function):
+    with pytest.raises(TypeError, match=rf"dataset.apply\({function.__name__}\("):
+        function(Dataset.range(5), 3)

@@ -1,4 +1,13 @@
-"""Fast tf.data windows, and readers for Arrow, Parquet, Hugging Face data and text."""
+"""Fast tf.data windows, and readers for Arrow, Parquet, Hugging Face data and text.
+
+Call `help` on one of these:
+
+    ArrowDataset            Parquet, Arrow and DataFrames; with Column, Stack and IsNull
+    from_huggingface        saved and live Hugging Face datasets; also TFFormatter
+    TimeseriesDataset       labelled windows over many series; with Static and Future
+    TokenizedTextDataset    lines of text as tokens or ids; with Vocab
+    sliding_window, window  windows over any dataset, for `Dataset.apply`
+"""
 
 from tfdata_ext._arrow import ArrowDataset
 from tfdata_ext._formatter import TFFormatter

@@ -1,5 +1,6 @@
 """ArrowDataset."""
 
+import warnings
 from typing import Any
 
 from tfdata_ext import _arguments
@@ -57,7 +58,10 @@ class ArrowDataset(IndexedDataset):
         reading = _arguments.Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
         buffer_bytes = _arguments.integer("shuffle_buffer_bytes", shuffle_buffer_bytes)
         table, structure, rows = self._select(source, columns, fill_nulls)
-        rows = rows.filter(table, filter).subset(subset)
+        kept = rows.filter(table, filter)
+        if rows and not kept:
+            warnings.warn(f"filter={filter} keeps none of the {len(rows)} rows.", stacklevel=2)
+        rows = kept.subset(subset)
         super().__init__(TableItems(table, structure, rows, reading, buffer_bytes), reading, name)
 
     def _select(self, source: Any, columns: Any, fill_nulls: bool) -> tuple[TableSource, Any, Rows]:

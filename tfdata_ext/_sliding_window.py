@@ -11,7 +11,7 @@ import tensorflow as tf
 from tfdata_ext import _arguments, _tf
 from tfdata_ext._fusion import FusesBatch, has_static_shapes
 from tfdata_ext._native import ops
-from tfdata_ext._windowing import Windowing, check_dataset
+from tfdata_ext._windowing import Windowing, check_dataset, check_size
 
 
 @dataclasses.dataclass(frozen=True)
@@ -187,6 +187,7 @@ def sliding_window(
         >>> [window.numpy().tolist() for window in windows]
         [[0, 1, 2], [2, 3, 4], [4, -1, -1]]
     """
+    check_size("sliding_window", size)
     return lambda dataset: SlidingWindowDataset(
         dataset,
         size,

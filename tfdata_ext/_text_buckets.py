@@ -1,6 +1,7 @@
 """Checks how text is to be batched, and buckets it by a function of the user's."""
 
 import itertools
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -45,6 +46,8 @@ def checked_batching(
         )
     else:
         sizes = ()
+        if pad and not multiple:
+            warnings.warn("pad=True pads batches, so it needs batch_size.", stacklevel=3)
     return Batching(sizes, boundaries, reading.drop_remainder, (multiple or 1) if pad else 0)
 
 

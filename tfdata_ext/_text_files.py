@@ -3,6 +3,7 @@
 import codecs
 import dataclasses
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -41,6 +42,7 @@ _ENCODINGS = {
     "euc_kr": "EUC-KR",
     "cp949": "CP949",
 }
+_TABLE_EXTENSIONS = (".parquet", ".arrow", ".feather")
 _SAMPLE_BYTES = 1024
 
 
@@ -92,6 +94,10 @@ def find_text_files(name: str, paths: Any, compression_type: Any) -> list[TextFi
             raise ValueError(
                 f"{found.path} is a pipe or a device, which cannot be read again in each epoch. "
                 "Save its text to a file."
+            )
+        if found.path.lower().endswith(_TABLE_EXTENSIONS):
+            warnings.warn(
+                f"{found.path} is read as text. For a table, use ArrowDataset.", stacklevel=2
             )
         by_extension = compression_by_extension(found.path)
         compression = by_extension if compression_type is None else compression_type.lower()

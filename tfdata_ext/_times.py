@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import numbers
+import warnings
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ import pyarrow.compute as pc
 from tfdata_ext import _types
 
 _MICROSECOND = datetime.timedelta(microseconds=1)
+# Largest unit first and padded with zeros, as in "2024-01-31 09:00", "2024Q1" or "09:00".
+_SORTS_AS_TIME = r"^(\d{4}([-/.]?\d\d)*([T ]\d\d[^AaPp]*)?|\d{4}-?(Q\d|W\d\d)|\d\d:[^AaPp]*)$"
 
 
 def _duration_nanoseconds(value: Any) -> int | None:
@@ -29,6 +32,18 @@ def _duration_nanoseconds(value: Any) -> int | None:
 def _is_number(value: Any) -> bool:
     is_real = isinstance(value, numbers.Real | decimal.Decimal)
     return is_real and not isinstance(value, bool | np.timedelta64)
+
+
+def _warn_unless_sortable(name: str, texts: pa.Array) -> None:
+    odd = texts.filter(pc.invert(pc.match_substring_regex(texts, _SORTS_AS_TIME)))
+    if len(odd):
+        example = odd[0].as_buffer().to_pybytes().decode(errors="replace")
+        warnings.warn(
+            f'time="{name}" is text such as {example!r:.100}, which is '
+            "sorted by its characters and may not be in time order. Parse it first, as by "
+            "pandas.to_datetime or pyarrow.compute.strptime.",
+            stacklevel=6,
+        )
 
 
 class Times:
@@ -51,6 +66,7 @@ class Times:
             texts = column.unique()
             self._texts = texts.take(pc.sort_indices(texts))
             self.values = pc.index_in(column, self._texts).to_numpy()
+            _warn_unless_sortable(name, self._texts)
         else:
             raise ValueError(f'time="{name}" is {column.type}. Pass a column of times or numbers.')
 

@@ -1,5 +1,6 @@
 """TimeseriesDataset."""
 
+import warnings
 from typing import Any
 
 import pyarrow as pa
@@ -177,5 +178,11 @@ class TimeseriesDataset(IndexedDataset):
             >>> tfe.TimeseriesDataset(table, "temp", "temp", size=2, time="hour").keys().to_pydict()
             {'hour': [9, 10]}
         """
+        if self._reading.shuffle:
+            warnings.warn(
+                "keys() is in unshuffled order, so it does not line up with this dataset's "
+                "batches. To join predictions back, predict on a dataset with shuffle=False.",
+                stacklevel=2,
+            )
         items = self._items
         return items.series.keys(items.windows.start_rows() + items.key_row)

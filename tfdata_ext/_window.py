@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfdata_ext import _tf
 from tfdata_ext._flat_map_fusion import fused_flat_map
 from tfdata_ext._native import ops
-from tfdata_ext._windowing import Windowing, check_dataset
+from tfdata_ext._windowing import Windowing, check_dataset, check_size
 
 
 def _window_spec(leaf: tf.TypeSpec) -> tf.data.DatasetSpec:
@@ -84,4 +84,5 @@ def window(
         >>> [w.numpy().tolist() for w in windows.flat_map(lambda w: w.batch(3))]
         [[0, 1, 2], [2, 3, 4], [4]]
     """
+    check_size("window", size)
     return lambda dataset: WindowDataset(dataset, size, shift, stride, drop_remainder, name)

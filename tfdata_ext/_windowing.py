@@ -50,6 +50,11 @@ def _tensor(name: str, value: Any, dtype: tf.DType) -> tf.Tensor:
         raise kind(f"{name} must be a scalar of type {dtype.name}, got {value!r}.") from error
 
 
+def check_size(function: str, size: Any) -> None:
+    if isinstance(size, tf.data.Dataset):
+        raise TypeError(f"size is a dataset. Write dataset.apply({function}(size)).")
+
+
 def check_dataset(input_dataset: Any) -> None:
     if not isinstance(input_dataset, tf.data.Dataset):
         raise TypeError(
