@@ -448,8 +448,3 @@ def test_a_filter_takes_strings_that_are_not_utf8(tmp_path, stored, text):
     path = write({"k": pa.array([b"\xff", b"a"], stored).view(text)}, tmp_path / "a", "file")
     kept = tfe.ArrowDataset(path, "k", filter=pc.field("k") != "a")
     assert list(kept.as_numpy_iterator()) == [b"\xff"]
-
-
-def test_a_filter_that_keeps_nothing_is_pointed_out():
-    with pytest.warns(UserWarning, match="keeps none of the 3 rows"):
-        assert len(tfe.ArrowDataset(numbers(3), filter=pc.field("x") > 9)) == 0

@@ -152,7 +152,8 @@ def test_filter_then_subset_then_shard(tmp_path, form):
     assert sorted(read(subset=(0, 0.9), shuffle=True)) == kept[:split]
     assert read(subset=(0.9, 1)) == kept[split:]
     assert read(subset=(0, 0.9), shard=(2, 1)) == kept[split // 2 : split]
-    assert elements(tfe.ArrowDataset(source, "x", filter=pc.scalar(False))) == []
+    with pytest.warns(UserWarning, match="keeps none of the 100 rows"):
+        assert elements(tfe.ArrowDataset(source, "x", filter=pc.scalar(False))) == []
 
 
 def test_filters_on_views_members_and_null_columns(tmp_path):

@@ -78,7 +78,7 @@ def test_mirrored_strategy(folder):
         import numpy as np
         import tfdata_ext as tfe
         from tests.helpers import plain
-        from tests.pipelines import KINDS, make
+        from tests.pipelines import SOURCES, make
 
         strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
         seen = {}

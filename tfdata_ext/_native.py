@@ -19,7 +19,8 @@ def _origin() -> str:
     """What pip can build this package from."""
     if (_FOLDER.parent / "setup.py").exists():
         return shlex.quote(str(_FOLDER.parent))
-    for distribution in importlib.metadata.distributions(name="tfdata_ext"):
+    beside = [str(_FOLDER.parent)]
+    for distribution in importlib.metadata.distributions(name="tfdata_ext", path=beside):
         origin = json.loads(distribution.read_text("direct_url.json") or "{}")
         if "vcs_info" in origin:
             return shlex.quote(f"git+{origin['url']}@{origin['vcs_info']['commit_id']}")
