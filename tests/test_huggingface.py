@@ -267,3 +267,9 @@ def test_a_foreign_image_is_named_with_its_file_and_row(tmp_path):
     for options in ({"dtype": tf.int8}, {"fill": -1}):
         with pytest.raises(ValueError, match='"image"'):
             tfe.from_huggingface(tmp_path, tfe.Column("image", **options))
+
+
+def test_a_name_on_the_hub_is_no_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(FileNotFoundError, match="load_dataset"):
+        tfe.from_huggingface("someone/reviews", split="train")

@@ -343,3 +343,20 @@ def test_only_the_columns_of_a_stack_that_have_no_fill_skip_rows():
         [[9, 4]],
         [[3, 6]],
     ]
+
+
+@pytest.mark.parametrize(
+    "bound, is_doubted",
+    [("2024-05-02", False), ("2024-05", False), ("2024-5-2", True), ("2024-05-02T00:00", True)],
+)
+def test_a_bound_in_another_form_than_the_text_is_pointed_out(bound, is_doubted, recwarn):
+    table = pa.table({"t": ["2024-04-30", "2024-05-02"], "x": [1, 2]})
+    tfe.TimeseriesDataset(table, "x", size=1, time="t", label_range=(None, bound))
+    doubts = [own for own in recwarn if "such as '2024-04-30'" in str(own.message)]
+    assert [own.filename for own in doubts] == [__file__] * is_doubted
+
+
+def test_a_label_among_the_future_inputs_is_pointed_out():
+    table = {"price": np.arange(3), "sold": np.arange(3)}
+    with pytest.warns(UserWarning, match=r"its labels \['sold'\]"):
+        tfe.TimeseriesDataset(table, tfe.Future(tfe.Stack(["price", "sold"])), "sold", size=1)

@@ -161,3 +161,8 @@ def test_decode_takes_uneven_tensors_of_any_integers():
     ids = [tf.constant([4], tf.int64), tf.constant([4, 2], tf.int64)]
     assert tfe.Vocab(["a"]).decode(ids).to_list() == [[b"a"], [b"a", b"<EOS>"]]
     assert tfe.Vocab(["a"]).decode(tf.constant(4, tf.uint8)) == b"a"
+
+
+def test_build_points_out_text_that_was_not_split():
+    with pytest.warns(UserWarning, match="tf.strings.split"):
+        tfe.Vocab.build(tf.data.Dataset.from_tensors(["the cat sat down", "and so did I"]))

@@ -31,6 +31,7 @@ def main(arguments: list[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     if options.rows < 0:
         parser.error(f"--rows must be at least 0, got {options.rows}")
+    tf.config.list_physical_devices()  # It may log, which should come before the report.
     try:
         for line in _inspect.report(options.source, options.rows):
             print(line)

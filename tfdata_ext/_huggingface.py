@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from typing import Any
 
@@ -41,6 +42,11 @@ def _apply_format(source: TableSource, kind: str | None, columns: Any, all_colum
 
 
 def _open_saved(folder: str, split: Any) -> tuple[TableSource, dict[str, Any], Rows]:
+    if re.fullmatch(r"[\w.-]+(/[\w.-]+)?", folder) and not os.path.exists(folder):
+        raise FileNotFoundError(
+            f"No file matches {folder!r}. Check the path or, for a name on the Hub, pass "
+            "datasets.load_dataset(name)."
+        )
     splits = _folders.saved_splits(folder)
     if splits is not None:
         _check_split(split, splits)

@@ -106,7 +106,7 @@ def _evaluate(source: TableSource, expression: Any) -> np.ndarray:
     if not isinstance(expression, pc.Expression):
         raise TypeError(
             'filter must be a pyarrow.compute.Expression such as pc.field("age") > 18, '
-            f"got {expression!r:.200}."
+            f"got a {type(expression).__name__}."
         )
     fields = _referenced_fields(source, expression)
     keep = np.empty(source.rows, bool)

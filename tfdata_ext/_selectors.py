@@ -108,7 +108,9 @@ class Stack:
         if hasattr(self.fill, "keys"):
             self.fill = dict(self.fill)
             if unknown := [name for name in self.fill if name not in self.names]:
-                raise ValueError(f"fill names {unknown}, which the Stack of {self.names} lacks.")
+                raise ValueError(
+                    f"fill names {unknown}, which the Stack of {self.names} lacks. Leave them out."
+                )
         self.dtype = checked_dtype(self.dtype)
         if not self.names:
             raise ValueError("Stack needs at least one column, got [].")

@@ -58,9 +58,21 @@ class InputPlanner(Planner):
         super().__init__(plain.source, plain.fill_nulls)
         self._plain = plain
         self._steps = {Static: Steps(window.last, None), Future: label}
+        self._future_outputs: list[Output] = []
 
     def _plan_timed(self, selector: Static | Future) -> Any:
-        return with_steps(self._plain.plan(selector.selector), self._steps[type(selector)])
+        planned = self._plain.plan(selector.selector)
+        if isinstance(selector, Future):
+            self._future_outputs += _tf.nest.flatten(planned)
+        return with_steps(planned, self._steps[type(selector)])
+
+    def leaked_columns(self, labels: Any) -> list[str]:
+        """Those of these planned labels whose values a `Future` has put into the inputs."""
+
+        def columns(outputs: list[Output]) -> set[str]:
+            return {leaf.label for own in outputs for leaf in own.leaves if not leaf.marks_nulls}
+
+        return sorted(columns(self._future_outputs) & columns(_tf.nest.flatten(labels)))
 
 
 @dataclasses.dataclass

@@ -85,7 +85,8 @@ def find_windows(
     counts = high // shift - first + 1
     if not np.any(counts > 0):
         raise ValueError(
-            f"There is no window with its labels in label_range={label_range!r}: one spans "
-            f"{geometry.reach + 1} rows, and the longest series has {longest}. Widen the range."
+            f"There is no window with its labels (without labels: all its rows) in "
+            f"label_range={label_range!r}: one spans {geometry.reach + 1} rows, and the longest "
+            f"series has {longest}. Widen the range."
         )
     return Windows((starts + first * shift)[counts > 0], counts[counts > 0], shift)

@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import numbers
+import re
 import warnings
 from typing import Any
 
@@ -34,12 +35,15 @@ def _is_number(value: Any) -> bool:
     return is_real and not isinstance(value, bool | np.timedelta64)
 
 
+def _first_text(texts: pa.Array) -> str:
+    return texts[0].as_buffer().to_pybytes().decode(errors="replace")
+
+
 def _warn_unless_sortable(name: str, texts: pa.Array) -> None:
     odd = texts.filter(pc.invert(pc.match_substring_regex(texts, _SORTS_AS_TIME)))
     if len(odd):
-        example = odd[0].as_buffer().to_pybytes().decode(errors="replace")
         warnings.warn(
-            f'time="{name}" is text such as {example!r:.100}, which is '
+            f'time="{name}" is text such as {_first_text(odd)!r:.100}, which is '
             "sorted by its characters and may not be in time order. Parse it first, as by "
             "pandas.to_datetime or pyarrow.compute.strptime.",
             stacklevel=6,
@@ -92,9 +96,9 @@ class Times:
 
     def bound(self, value: Any) -> float:
         """A number that exactly the values before `value` are less than."""
-        if self._texts is not None and isinstance(value, str):
-            return pc.sum(pc.less(self._texts, value), min_count=0).as_py()
-        if self._texts is None and not pa.types.is_temporal(self._type) and _is_number(value):
+        if self._texts is not None:
+            return self._texts_before(value)
+        if not pa.types.is_temporal(self._type) and _is_number(value):
             return int(value) if isinstance(value, numbers.Integral) else float(value)
         nanoseconds = self._nanoseconds(value) if pa.types.is_temporal(self._type) else None
         if nanoseconds is None:
@@ -103,6 +107,19 @@ class Times:
                 f"got {value!r}."
             )
         return -(-nanoseconds // _types.tick_nanoseconds(self._type))
+
+    def _texts_before(self, value: Any) -> int:
+        assert self._texts is not None
+        example = _first_text(self._texts)
+        advice = f'Write it as "{self._name}" does, such as {example!r:.100}, or parse the column.'
+        if not isinstance(value, str):
+            raise TypeError(f"label_range must hold text, got {value!r}. {advice}")
+        form, own_form = (re.sub(r"\d", "0", text) for text in (value, example))
+        if not own_form.startswith(form):
+            warnings.warn(
+                f"label_range has {value!r}, which is compared as text. {advice}", stacklevel=7
+            )
+        return pc.sum(pc.less(self._texts, value), min_count=0).as_py()
 
     def _nanoseconds(self, value: Any) -> int | None:
         if isinstance(value, pa.Scalar):

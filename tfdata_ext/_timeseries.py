@@ -134,9 +134,15 @@ class TimeseriesDataset(IndexedDataset):
 
         table = TableSource.open(source)
         planner = Planner(table, fill_nulls)
-        structure = with_steps(InputPlanner(planner, window, label).plan(inputs), window)
+        input_planner = InputPlanner(planner, window, label)
+        structure = with_steps(input_planner.plan(inputs), window)
         if labels is not None:
-            structure = (structure, with_steps(planner.plan(labels), label))
+            planned_labels = planner.plan(labels)
+            structure = (structure, with_steps(planned_labels, label))
+            if leaked := input_planner.leaked_columns(planned_labels):
+                warnings.warn(
+                    f"Future gives the model its labels {leaked} as inputs.", stacklevel=2
+                )
         cuts = flat_outputs(structure)
         for cut in cuts:
             cut.spec([])  # Refuses lists before anything is loaded.

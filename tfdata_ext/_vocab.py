@@ -2,6 +2,7 @@
 
 import functools
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any
 
@@ -90,7 +91,13 @@ class Vocab:
         left_out = {*RESERVED, b""}
         wanted = _arguments.INT64_MAX if max_size is None else max_size + len(left_out)
         ranked = rank_tokens(dataset, min_count, wanted)
-        return cls([token for token in ranked if token not in left_out][:max_size])
+        tokens = [token for token in ranked if token not in left_out][:max_size]
+        if sum(token.count(b" ") > 2 for token in tokens) > len(tokens) / 2:
+            warnings.warn(
+                "Most tokens are whole sentences. Map tf.strings.split over the text first.",
+                stacklevel=2,
+            )
+        return cls(tokens)
 
     @functools.cached_property
     def tokens(self) -> list[str]:
