@@ -1,6 +1,6 @@
 """Trains a small word-level language model on a gzip file.
 
-    python -m examples.language_model [CORPUS] [--epochs N]
+    python examples/language_model.py [CORPUS] [--epochs N]
 
 With no corpus, it writes one of made-up sentences.
 """

@@ -1,6 +1,6 @@
 """Trains a classifier on a Parquet folder with string categories, nulls and a validation split.
 
-python -m examples.tabular
+python examples/tabular.py
 """
 
 import tempfile

@@ -1,6 +1,6 @@
 """Trains a text classifier on a saved Hugging Face dataset of token lists.
 
-python -m examples.text_classifier
+python examples/text_classifier.py
 """
 
 import tempfile
