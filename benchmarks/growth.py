@@ -86,7 +86,6 @@ def _measure_here(name: str, folder: Path, scale: float) -> dict:
     before, start = _megabytes("VmRSS"), time.perf_counter()
     dataset = make()
     next(iter(dataset))
-
     return {
         "case": name,
         "first_batch_seconds": time.perf_counter() - start,
