@@ -83,3 +83,10 @@ def test_a_thousand_short_epochs_keep_memory_threads_and_files_flat(folder):
     before, after = (np.array(line.split(), int) for line in printed.splitlines())
     kilobytes, files, threads, mappings = after - before
     assert kilobytes < 8000 and files <= 0 and threads <= 4 and mappings < 100
+
+
+def test_a_batch_that_is_held_is_never_written_again():
+    values = np.arange(40 * 2**14).reshape(40, -1)  # Batches of a size that is recycled.
+    dataset = tfe.ArrowDataset({"x": values.ravel()}, "x", batch_size=values.shape[1])
+    held = [batch for i, batch in enumerate(dataset.as_numpy_iterator()) if i % 3 == 0]
+    np.testing.assert_array_equal(held, values[::3])

@@ -5,11 +5,34 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "kernels/core/recycler.h"
 #include "kernels/ops/guard.h"
 #include "tensorflow/core/kernels/ragged_tensor_variant.h"
 
 namespace tfdata_ext {
 namespace {
+
+class RecyclingAllocator : public tf::Allocator {
+ public:
+  // Never destroyed, since tensors may outlive any static.
+  static RecyclingAllocator* Get() {
+    static auto* const allocator = new RecyclingAllocator;
+    return allocator;
+  }
+
+  std::string Name() override { return "tfdata_ext"; }
+  void* AllocateRaw(size_t, size_t bytes) override {
+    static_assert(Recycler::kAlignment % kAllocatorAlignment == 0);
+    return recycler_.Take(bytes);
+  }
+  void DeallocateRaw(void* data) override { recycler_.Give(data); }
+  tsl::AllocatorMemoryType GetMemoryType() const override {
+    return tsl::AllocatorMemoryType::kHostPageable;
+  }
+
+ private:
+  Recycler recycler_;
+};
 
 // malloc maps a large tensor afresh, and faulting it in by small pages costs
 // more than filling it. A system that refuses the advice is only slower.
@@ -37,6 +60,9 @@ tf::Tensor Allocate(tf::Allocator* allocator, tf::DataType dtype,
   }
   tf::TensorShape checked;
   ThrowIfError(tf::TensorShape::BuildTensorShape(shape, &checked));
+  if (tf::DataTypeCanUseMemcpy(dtype) && Recycler::IsFor(bytes)) {
+    allocator = RecyclingAllocator::Get();
+  }
   tf::Tensor tensor(allocator, dtype, checked);
   if (!tensor.IsInitialized()) throw std::bad_alloc();
   AdviseHugePages(tensor.data(), bytes);
