@@ -16,7 +16,7 @@ import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import ROOT, child_environment
-from tests.tables import numbers, write
+from tests.tables import damage_row_group, numbers, write
 from tfdata_ext.__main__ import main
 
 
@@ -81,9 +81,7 @@ def test_inspect_shows_each_split_of_a_huggingface_folder(tmp_path, capsys):
 
 def test_inspect_lists_the_columns_of_a_file_with_a_damaged_page(tmp_path, capsys):
     path = write(numbers(10_000), tmp_path / "a", "parquet", block_rows=10_000)
-    contents = bytearray(path.read_bytes())
-    contents[1000] ^= 1
-    path.write_bytes(contents)
+    damage_row_group(path, 0)
     assert main(["inspect", str(path)]) == 1
     printed = capsys.readouterr()
     assert "TensorSpec([], int64)" in printed.out

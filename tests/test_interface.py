@@ -8,11 +8,12 @@ from tests import interface, pipelines
 from tests.helpers import ROOT
 
 RELEASED = json.loads((ROOT / "tests" / "fixtures" / "interface.json").read_text())
+CURRENT = interface.describe()
 
 
 @pytest.mark.parametrize("name", RELEASED)
 def test_arguments_are_kept_and_new_ones_are_optional(name):
-    released, now = RELEASED[name], interface.describe()[name]
+    released, now = RELEASED[name], CURRENT[name]
     in_place = [argument for argument in released if not argument.startswith(("keyword ", "**"))]
     assert now[: len(in_place)] == in_place
     assert set(released) <= set(now)
@@ -20,7 +21,7 @@ def test_arguments_are_kept_and_new_ones_are_optional(name):
 
 
 def test_every_public_name_is_listed():
-    assert set(interface.describe()) == set(RELEASED), "Run `python -m tests.interface`."
+    assert set(CURRENT) == set(RELEASED), "Run `python -m tests.interface`."
 
 
 @pytest.mark.parametrize(

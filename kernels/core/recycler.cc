@@ -5,6 +5,8 @@
 #include <iterator>
 #include <new>
 
+#include "kernels/core/limits.h"
+
 namespace tfdata_ext {
 namespace {
 
@@ -12,7 +14,7 @@ namespace {
 size_t CapacityFor(size_t bytes) {
   size_t step = Recycler::kAlignment;
   while (step * 16 <= bytes) step *= 2;
-  return (bytes + step - 1) / step * step;
+  return DivideRoundingUp(bytes, step) * step;
 }
 
 }  // namespace
