@@ -11,7 +11,7 @@ override TFDATA_EXT_TEST_DATA := $(abspath $(TFDATA_EXT_TEST_DATA))
 export TFDATA_EXT_TEST_DATA
 endif
 
-CXX_FILES := $(wildcard kernels/*/*.cc kernels/*/*.h)
+CXX_FILES := $(wildcard kernels/*/*/*.cc kernels/*/*/*.h)
 NATIVE := $(MAKE) --no-print-directory -j$(shell nproc) -f tools/native.mk
 installed = $(1:%=$(VENV)/.installed-%)
 

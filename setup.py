@@ -73,7 +73,7 @@ def ninja_script(compiler: list[str], sources: list[str]) -> str:
     ]
     for source in sources:
         lines.append(f"build {source}.o: compile source/{source}")
-        lines.append(f"  flags = {LAYER_FLAGS[Path(source).parent.name]}")
+        lines.append(f"  flags = {LAYER_FLAGS[Path(source).parts[1]]}")
     lines.append(f"build {LIBRARY}: link {' '.join(f'{source}.o' for source in sources)}")
     return "\n".join(lines) + "\n"
 
@@ -123,7 +123,7 @@ TENSORFLOW = next(iter(BUILT_FOR))
 SOURCES = [
     str(path)
     for layer in ("ops", "arrow", "core")  # Slowest first.
-    for path in sorted(Path("kernels", layer).glob("*.cc"))
+    for path in sorted(Path("kernels", layer).glob("*/*.cc"))
     if not path.stem.endswith(("_test", "_fuzzer"))
 ]
 

@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from tests import pipelines
-from tfdata_ext._tf import global_seed
+from tfdata_ext._base.tf_private import global_seed
 
 # The same examples in every run, and no limit on time, which a busy machine would break.
 hypothesis.settings.register_profile(

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from tests.tables import numbers, write
+from tests.table_files import numbers, write
 
 COUNT = 24
 SOURCES = ["memory", "ipc", "parquet", "timeseries", "text"]

@@ -9,16 +9,16 @@ Call `help` on one of these:
     sliding_window, window  windows over any dataset, for `Dataset.apply`
 """
 
-from tfdata_ext._arrow import ArrowDataset
-from tfdata_ext._formatter import TFFormatter
-from tfdata_ext._huggingface import from_huggingface
-from tfdata_ext._selectors import Column, Future, IsNull, Stack, Static
-from tfdata_ext._sliding_window import SlidingWindowDataset, sliding_window
-from tfdata_ext._text import TokenizedTextDataset
-from tfdata_ext._timeseries import TimeseriesDataset
+from tfdata_ext._columns.selectors import Column, Future, IsNull, Stack, Static
+from tfdata_ext._huggingface.dataset import from_huggingface
+from tfdata_ext._huggingface.formatter import TFFormatter
+from tfdata_ext._tables.dataset import ArrowDataset
+from tfdata_ext._text.dataset import TokenizedTextDataset
+from tfdata_ext._text.vocab import Vocab
+from tfdata_ext._timeseries.dataset import TimeseriesDataset
 from tfdata_ext._version import __version__
-from tfdata_ext._vocab import Vocab
-from tfdata_ext._window import WindowDataset, window
+from tfdata_ext._windows.sliding_window import SlidingWindowDataset, sliding_window
+from tfdata_ext._windows.window import WindowDataset, window
 
 __all__ = [
     "ArrowDataset",

@@ -7,9 +7,9 @@ import sys
 
 import tensorflow as tf
 
-from tfdata_ext import _inspect
-from tfdata_ext._native import BUILT_FOR
-from tfdata_ext._terminal import escaped
+from tfdata_ext._base.native import BUILT_FOR
+from tfdata_ext._base.terminal import escaped
+from tfdata_ext._cli import inspection
 from tfdata_ext._version import __version__
 
 # What TensorFlow puts around a kernel's message.
@@ -33,7 +33,7 @@ def main(arguments: list[str] | None = None) -> int:
         parser.error(f"--rows must be at least 0, got {options.rows}")
     tf.config.list_physical_devices()  # It may log, which should come before the report.
     try:
-        for line in _inspect.report(options.source, options.rows):
+        for line in inspection.report(options.source, options.rows):
             print(line)
     except (ValueError, OSError, tf.errors.OpError) as error:
         message = _OP_TRACE.sub("", getattr(error, "message", str(error)))

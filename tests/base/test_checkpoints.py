@@ -19,7 +19,7 @@ from tests.helpers import (
     with_symbolic_checkpoints,
 )
 from tests.pipelines import COUNT, KINDS, SOURCES, batches, make
-from tests.tables import damage_row_group, numbers, write
+from tests.table_files import damage_row_group, numbers, write
 
 
 def save(iterator, path):

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import elements, outcomes
-from tests.tables import damage_row_group, numbers, write
+from tests.table_files import damage_row_group, numbers, write
 
 COUNT = 101
 ALL = list(range(COUNT))

@@ -12,7 +12,7 @@ import tensorflow as tf
 import tfdata_ext as tfe
 from tests.helpers import child_environment, elements, python_command, run_python
 from tests.pipelines import COUNT, SOURCES, batches
-from tests.tables import numbers, write
+from tests.table_files import numbers, write
 
 service = tf.data.experimental.service
 

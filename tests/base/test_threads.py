@@ -9,7 +9,7 @@ import tensorflow as tf
 import tfdata_ext as tfe
 from tests.helpers import elements, run_python
 from tests.pipelines import COUNT, KINDS, batches
-from tests.tables import numbers, write
+from tests.table_files import numbers, write
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -16,7 +16,7 @@ import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import ROOT, child_environment
-from tests.tables import damage_row_group, numbers, write
+from tests.table_files import damage_row_group, numbers, write
 from tfdata_ext.__main__ import main
 
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import elements, outcomes
-from tests.tables import write
+from tests.table_files import write
 from tfdata_ext import Column, IsNull, Stack
 
 LISTS = [[1], [], [2, 3]]

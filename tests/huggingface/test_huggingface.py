@@ -14,7 +14,7 @@ from datasets.formatting.tf_formatter import TFFormatter as TheirFormatter
 
 import tfdata_ext as tfe
 from tests.helpers import elements, plain, run_python
-from tests.tables import numbers, write
+from tests.table_files import numbers, write
 
 
 def tokens(count=50):

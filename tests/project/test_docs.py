@@ -11,7 +11,7 @@ import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import ROOT
-from tests.interface import public_callables
+from tests.released.interface import public_callables
 
 PUBLIC = dict(public_callables())
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

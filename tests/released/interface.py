@@ -1,4 +1,4 @@
-"""Describes what programs are written against: `python -m tests.interface` prints it as JSON."""
+"""Describes what programs are written against: `python -m tests.released.interface` prints it as JSON."""
 
 import inspect
 import json
@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
 import tfdata_ext as tfe
-from tfdata_ext._native import ops
+from tfdata_ext._base.native import ops
 
 
 def public_callables():

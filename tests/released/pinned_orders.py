@@ -1,4 +1,4 @@
-"""Shuffles over many pools: `python -m tests.pinned_orders tests/fixtures/NAME` stores them.
+"""Shuffles over many pools: `python -m tests.released.pinned_orders tests/fixtures/NAME` stores them.
 
 The data is too large to keep, so it is written again from a seed. Nothing here may change, since
 the stored digests and checkpoints are of exactly these files and arguments.
@@ -19,7 +19,7 @@ import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import plain
-from tests.tables import write
+from tests.table_files import write
 
 ROWS = 6000
 FILES = 6

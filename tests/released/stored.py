@@ -1,4 +1,4 @@
-"""Writes what later releases must open: `python -m tests.stored tests/fixtures/NAME`.
+"""Writes what later releases must open: `python -m tests.released.stored tests/fixtures/NAME`.
 
 A folder is written once, by the release whose formats it holds, and never changed.
 """

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from tests import interface, pipelines
+from tests import pipelines
 from tests.helpers import ROOT
+from tests.released import interface
 
 RELEASED = json.loads((ROOT / "tests" / "fixtures" / "interface.json").read_text())
 CURRENT = interface.describe()
@@ -21,7 +22,7 @@ def test_arguments_are_kept_and_new_ones_are_optional(name):
 
 
 def test_every_public_name_is_listed():
-    assert set(CURRENT) == set(RELEASED), "Run `python -m tests.interface`."
+    assert set(CURRENT) == set(RELEASED), "Run `python -m tests.released.interface`."
 
 
 @pytest.mark.parametrize(

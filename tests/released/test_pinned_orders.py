@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 import tensorflow as tf
 
-from tests import pinned_orders
 from tests.helpers import ROOT
+from tests.released import pinned_orders
 
 FIXTURES = ROOT / "tests" / "fixtures" / "format-1"
 EXPECTED = json.loads((FIXTURES / "pools" / "expected.json").read_text())

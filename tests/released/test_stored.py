@@ -7,8 +7,8 @@ import pytest
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from tests import stored
 from tests.helpers import ROOT, elements
+from tests.released import stored
 
 
 @pytest.fixture(params=["format-1"])

@@ -1,4 +1,4 @@
-"""Reads damaged files under a memory cap: `python -m tests.damage COUNT [SEED]`.
+"""Reads damaged files under a memory cap: `python -m tests.tables.damage COUNT [SEED]`.
 
 It ends with an error if a file gives the wrong kind of error or loses rows in silence. A crash or
 a hang leaves the file's name as the last line printed.
@@ -22,7 +22,7 @@ import pyarrow.compute as pc
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from tests.tables import FORMS, write
+from tests.table_files import FORMS, write
 
 ROWS = 40
 MEMORY_CAP = 6 << 30

@@ -9,8 +9,8 @@ import pytest
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from tests.arrow_oracle import expected_batches, expected_rows, is_readable, read
 from tests.helpers import outcomes
+from tests.tables.oracle import expected_batches, expected_rows, is_readable, read
 
 DATA = Path(os.environ.get("TFDATA_EXT_TEST_DATA") or "absent")
 FILES = sorted(path for path in DATA.glob("*-testing/**/*") if path.is_file())

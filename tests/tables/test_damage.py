@@ -12,7 +12,7 @@ from tests.helpers import elements, run_python
 
 
 def test_flipped_and_truncated_files():
-    printed = run_python("from tests.damage import main; main(300)", timeout=900)
+    printed = run_python("from tests.tables.damage import main; main(300)", timeout=900)
     tally = ast.literal_eval(printed.splitlines()[-1])
     assert sum(tally.values()) == 300 and tally.keys() == {"read", "refused", "reported"}
 
@@ -46,7 +46,7 @@ def arrow_op():
 
     def run(**changes):
         spec = tf.TensorSpec([None, None], tf.int64)
-        return run_op(tfe._native.ops.ext_arrow_dataset, {**arguments, **changes}, spec)
+        return run_op(tfe._base.native.ops.ext_arrow_dataset, {**arguments, **changes}, spec)
 
     assert run() == [[[1, 2], [3, 0]]]
     return run
@@ -119,7 +119,7 @@ def test_inconsistent_arrow_op(arrow_op, changes):
 )
 def test_inconsistent_timeseries_op(changes):
     arguments = op_of(lambda: tfe.TimeseriesDataset(np.arange(4), size=2), "Ext>TimeseriesDataset")
-    op, spec = tfe._native.ops.ext_timeseries_dataset, tf.TensorSpec([2], tf.int64)
+    op, spec = tfe._base.native.ops.ext_timeseries_dataset, tf.TensorSpec([2], tf.int64)
     assert run_op(op, arguments, spec) == [[0, 1], [1, 2], [2, 3]]
     with pytest.raises(tf.errors.InvalidArgumentError):
         run_op(op, {**arguments, **changes}, spec)

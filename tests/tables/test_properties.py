@@ -11,8 +11,8 @@ import pytest
 from hypothesis import assume, given, reject, settings
 from hypothesis import strategies as st
 
-from tests import tables
-from tests.arrow_oracle import expected_batches, expected_rows, read
+from tests import table_files
+from tests.tables.oracle import expected_batches, expected_rows, read
 
 INTEGERS = [pa.int8(), pa.int16(), pa.int32(), pa.int64()]
 INTEGERS += [pa.uint8(), pa.uint16(), pa.uint32(), pa.uint64()]
@@ -118,7 +118,7 @@ def check_round_trip(data, folder, arrow, form):
     column = pa.chunked_array([random_array(arrow, n, null_rate, rng) for n in lengths], arrow)
     table = pa.table({"c": column, "n": np.arange(len(column))})
     try:
-        source = tables.write(table, folder / "data", form, data.draw(st.integers(1, 20)))
+        source = table_files.write(table, folder / "data", form, data.draw(st.integers(1, 20)))
     except pa.ArrowNotImplementedError as error:
         # pyarrow 24 writes no Parquet from lists that have items under a null.
         assume("non-zero length null components" not in str(error))

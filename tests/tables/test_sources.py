@@ -22,7 +22,7 @@ import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import elements, outcomes
-from tests.tables import FORMS, damage_row_group, numbers, write
+from tests.table_files import FORMS, damage_row_group, numbers, write
 
 
 def columns(source, selected=None, **arguments):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import tfdata_ext as tfe
 from tests.helpers import elements
-from tests.text_helpers import numbered_lines, split, write, write_parts
+from tests.text.helpers import numbered_lines, split, write, write_parts
 
 Text = tfe.TokenizedTextDataset
 SPACES = [chr(code) for code in range(sys.maxunicode + 1) if chr(code).isspace()]

@@ -10,8 +10,8 @@ import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import elements, outcomes, run_python
-from tests.text_helpers import COMPRESSORS, numbered_lines, split, write
-from tfdata_ext._text_files import _ENCODINGS
+from tests.text.helpers import COMPRESSORS, numbered_lines, split, write
+from tfdata_ext._text.files import _ENCODINGS
 
 Text = tfe.TokenizedTextDataset
 

@@ -8,8 +8,8 @@ import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import check_checkpoints, elements, plain, with_symbolic_checkpoints
-from tests.text_helpers import COMPRESSORS, numbered_lines, split, write, write_parts
-from tfdata_ext._native import ops
+from tests.text.helpers import COMPRESSORS, numbered_lines, split, write, write_parts
+from tfdata_ext._base.native import ops
 
 Text = tfe.TokenizedTextDataset
 VOCAB = tfe.Vocab([*"abc", *map(str, range(200))])

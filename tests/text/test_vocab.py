@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import elements, plain
-from tests.text_helpers import write
+from tests.text.helpers import write
 
 RESERVED = ["<PAD>", "<BOS>", "<EOS>", "<UNK>"]
 Text = tfe.TokenizedTextDataset

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 import tfdata_ext as tfe
 from tests.helpers import elements
-from tests.tables import numbers, write
+from tests.table_files import numbers, write
 
 HOUR = datetime.timedelta(hours=1)
 START = datetime.datetime(2024, 1, 1)

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import elements
-from tests.window_helpers import Dataset, dataset_ops, failing_range, labelled_outcomes
+from tests.windows.helpers import Dataset, dataset_ops, failing_range, labelled_outcomes
 
 FUSED = "Ext>SlidingWindowDataset"
 

@@ -8,8 +8,8 @@ import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import check_checkpoints, elements, run_python, with_symbolic_checkpoints
-from tests.window_helpers import Dataset, failing_range, labelled_outcomes, windows_of
-from tfdata_ext._native import ops
+from tests.windows.helpers import Dataset, failing_range, labelled_outcomes, windows_of
+from tfdata_ext._base.native import ops
 
 
 def labelled(length):

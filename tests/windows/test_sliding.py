@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import tfdata_ext as tfe
 from tests.helpers import elements, outcomes, plain
-from tests.window_helpers import Dataset, failing_range, labelled_outcomes, windows_of
+from tests.windows.helpers import Dataset, failing_range, labelled_outcomes, windows_of
 
 
 def blocks_of(values, lengths):

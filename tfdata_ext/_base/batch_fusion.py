@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfdata_ext import _tf
-from tfdata_ext._arguments import static_scalar
+from tfdata_ext._base import tf_private
+from tfdata_ext._base.checks import static_scalar
 
 
 def has_static_shapes(element_spec: Any) -> bool:
     """Whether every leaf is a dense tensor with a fully known shape."""
     return all(
         isinstance(spec, tf.TensorSpec) and spec.shape.is_fully_defined()
-        for spec in _tf.nest.flatten(element_spec)
+        for spec in tf_private.nest.flatten(element_spec)
     )
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_ext import _tf
+from tfdata_ext._base import tf_private
 
 
 @contextlib.contextmanager
 def eagerly() -> Iterator[None]:
     """Runs ops at once and on the CPU, even while a graph is being built."""
-    with tf.init_scope(), _tf.eager_mode(), tf.device("CPU"):
+    with tf.init_scope(), tf_private.eager_mode(), tf.device("CPU"):
         yield
 
 

@@ -6,10 +6,10 @@ from typing import Any, Protocol
 
 import tensorflow as tf
 
-from tfdata_ext import _arguments, _tf
-from tfdata_ext._arguments import INT64_MAX, Reading
-from tfdata_ext._fusion import FusesBatch
-from tfdata_ext._state import SourceState
+from tfdata_ext._base import checks, tf_private
+from tfdata_ext._base.batch_fusion import FusesBatch
+from tfdata_ext._base.checks import INT64_MAX, Reading
+from tfdata_ext._base.source_state import SourceState
 
 
 class Items(Protocol):
@@ -31,7 +31,7 @@ def shard_bounds(total: int, reading: Reading) -> tuple[int, int]:
     return total * index // count, total * (index + 1) // count
 
 
-class IndexedDataset(FusesBatch, _tf.Source):
+class IndexedDataset(FusesBatch, tf_private.Source):
     def __init__(
         self, items: Items, reading: Reading, name: str | None, max_batches: int | None = None
     ) -> None:
@@ -46,7 +46,7 @@ class IndexedDataset(FusesBatch, _tf.Source):
             items.make_variant,
             is_batched,
             state=items.state.tensor(),
-            signature=_arguments.signature(
+            signature=checks.signature(
                 reading.signature_parts(), items.signature_parts(is_batched)
             ),
             batch_size=reading.batch_size or 0,

@@ -11,7 +11,7 @@ import pyarrow
 import pyarrow.parquet
 import tensorflow as tf
 
-_FOLDER = Path(__file__).parent
+_FOLDER = Path(__file__).parent.parent
 _LIBRARY = _FOLDER / "libtfdata_ext.so"
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 import tensorflow as tf
 
-from tfdata_ext import _tf
-from tfdata_ext._arguments import INT64_MAX, Reading
-from tfdata_ext._eager import can_capture, eagerly
-from tfdata_ext._native import ops
+from tfdata_ext._base import tf_private
+from tfdata_ext._base.checks import INT64_MAX, Reading
+from tfdata_ext._base.eager import can_capture, eagerly
+from tfdata_ext._base.native import ops
 
 
 def _draw_seed(reading: Reading) -> int:
@@ -17,7 +17,7 @@ def _draw_seed(reading: Reading) -> int:
         return 0  # The same graph in every run, so that `snapshot` finds its files.
     if reading.seed is not None:
         return reading.seed
-    global_seed = _tf.global_seed()
+    global_seed = tf_private.global_seed()
     return secrets.randbits(63) if global_seed is None else int(global_seed) & INT64_MAX
 
 
@@ -33,7 +33,7 @@ class SourceState:
 
     def tensor(self) -> tf.Tensor:
         """The state, as the graph being built can hold it."""
-        if tf.executing_eagerly() or (can_capture() and not _tf.in_save_context()):
+        if tf.executing_eagerly() or (can_capture() and not tf_private.in_save_context()):
             return self._tensor
         # A graph that leaves this process cannot capture a variant, so it gets the contents.
         with eagerly():

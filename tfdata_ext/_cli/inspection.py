@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext import _folders
-from tfdata_ext._arguments import Reading
-from tfdata_ext._indexed import IndexedDataset
-from tfdata_ext._plan import Planner
-from tfdata_ext._rows import Rows
-from tfdata_ext._selectors import IsNull
-from tfdata_ext._sources import TableSource
-from tfdata_ext._table_items import TableItems
-from tfdata_ext._terminal import aligned, cut, escaped
+from tfdata_ext._base.checks import Reading
+from tfdata_ext._base.indexed_dataset import IndexedDataset
+from tfdata_ext._base.terminal import aligned, cut, escaped
+from tfdata_ext._columns.planner import Planner
+from tfdata_ext._columns.selectors import IsNull
+from tfdata_ext._storage import folders
+from tfdata_ext._tables.items import TableItems
+from tfdata_ext._tables.rows import Rows
+from tfdata_ext._tables.table import TableSource
 
 _LISTED_FILES = 20
 _SHOWN_COLUMNS = 30
@@ -132,7 +132,7 @@ def _report(source: TableSource, row_count: int) -> Iterator[str]:
 
 def report(paths: list[str], row_count: int) -> Iterator[str]:
     """The lines that `inspect` prints, each as soon as it is known."""
-    splits = _folders.split_files(paths[0]) if len(paths) == 1 else {}
+    splits = folders.split_files(paths[0]) if len(paths) == 1 else {}
     for split, files in splits.items():
         yield f"Split: {escaped(split)}"
         yield from _report(TableSource.open(files), row_count)

@@ -5,8 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_ext._sources import ColumnPath
-from tfdata_ext._types import Level
+from tfdata_ext._columns.arrow_types import Level
+from tfdata_ext._tables.table import ColumnPath
 
 # As ConversionPlan::Flags in the kernels.
 _MARKS_NULLS, _DENSE, _TRUNCATES, _HAS_FILL, _HAS_PAD, _STACKED = 1, 2, 4, 8, 16, 32

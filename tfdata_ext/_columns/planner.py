@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext import _arguments, _tf, _types
-from tfdata_ext._leaves import Leaf, Output, zero_of
-from tfdata_ext._memory import as_column
-from tfdata_ext._selectors import Column, Future, IsNull, Stack, Static
-from tfdata_ext._sources import ColumnPath, TableSource, check_readable
-from tfdata_ext._types import Level, ListOf, Logical, Scalar, StructOf
+from tfdata_ext._base import checks, tf_private
+from tfdata_ext._columns import arrow_types
+from tfdata_ext._columns.arrow_types import Level, ListOf, Logical, Scalar, StructOf
+from tfdata_ext._columns.leaves import Leaf, Output, zero_of
+from tfdata_ext._columns.selectors import Column, Future, IsNull, Stack, Static
+from tfdata_ext._tables.in_memory import as_column
+from tfdata_ext._tables.table import ColumnPath, TableSource, check_readable
 
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
@@ -26,7 +27,7 @@ def _value_bytes(what: str, value: Any, scalar: Scalar, dtype: tf.DType) -> byte
             value = own.cast(scalar.arrow)[0].value
         except (pa.ArrowException, AttributeError):
             raise ValueError(f"{what} is {value!r}, which is no exact {scalar.arrow}.") from None
-    checked = _arguments.filler(what, value, dtype, "Pass another value or dtype.")
+    checked = checks.filler(what, value, dtype, "Pass another value or dtype.")
     return checked if isinstance(checked, bytes) else checked.tobytes()
 
 
@@ -80,7 +81,7 @@ def _key_of(selector: Any) -> str:
 
 
 def flat_outputs(structure: Any) -> list[Any]:
-    outputs = _tf.nest.flatten(structure)
+    outputs = tf_private.nest.flatten(structure)
     if not outputs:
         raise ValueError("No column is selected. Select at least one that has values.")
     return outputs
@@ -91,7 +92,7 @@ class Planner:
 
     def __init__(self, source: TableSource, fill_nulls: Any = False) -> None:
         self.source = source
-        self.fill_nulls = _arguments.flag("fill_nulls", fill_nulls)
+        self.fill_nulls = checks.flag("fill_nulls", fill_nulls)
 
     def plan(self, selector: Any) -> Any:
         """The structure of an element, with an Output for each tensor."""
@@ -144,7 +145,7 @@ class Planner:
         return structure
 
     def _has_lists(self, structure: Any) -> bool:
-        outputs = _tf.nest.flatten(structure)
+        outputs = tf_private.nest.flatten(structure)
         return any(not isinstance(o, Output) or o.leaves[0].levels for o in outputs)
 
     def _expand(
@@ -169,7 +170,7 @@ class Planner:
     ) -> Leaf:
         label = ".".join(path)
         dtype = column.dtype or self._default_dtype(path, scalar)
-        if scalar != _types.NULL and (dtype == tf.string) != (scalar.dtype == tf.string):
+        if scalar != arrow_types.NULL and (dtype == tf.string) != (scalar.dtype == tf.string):
             raise ValueError(
                 f'Column "{label}" is {scalar.arrow}, which is not cast to {dtype.name}. '
                 "Convert it in a map, by tf.strings or a lookup layer."
@@ -217,7 +218,7 @@ class Planner:
         logical = self.source.type_at(path)
         check_readable(selector.name, logical)
         # A member of a list of structs has a mark for each struct.
-        outer = self.source.type_at(path[:-1]) if len(path) > 1 else _types.NULL
+        outer = self.source.type_at(path[:-1]) if len(path) > 1 else arrow_types.NULL
         levels = []
         while isinstance(outer, ListOf):
             levels.append(outer.level)

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_ext import _arguments
+from tfdata_ext._base import checks
 
 _DTYPES = frozenset(
     [tf.bool, tf.string, tf.float16, tf.bfloat16, tf.float32, tf.float64]
@@ -31,7 +31,7 @@ def _checked_shape(shape: Any) -> tuple[int | None, ...]:
     if not isinstance(shape, Iterable) or isinstance(shape, str):
         raise TypeError(f"shape must be a list such as [128] or [None, 3], got {shape!r}.")
     name = f"A size in shape={shape!r}"
-    return tuple(_arguments.optional_integer(name, size, minimum=0) for size in shape)
+    return tuple(checks.optional_integer(name, size, minimum=0) for size in shape)
 
 
 @dataclasses.dataclass
@@ -67,8 +67,8 @@ class Column:
         self.name = _checked_name(self.name)
         self.dtype = None if self.dtype is None else checked_dtype(self.dtype)
         self.shape = None if self.shape is None else _checked_shape(self.shape)
-        self.pad_to_multiple = _arguments.optional_integer("pad_to_multiple", self.pad_to_multiple)
-        self.truncate = _arguments.flag("truncate", self.truncate)
+        self.pad_to_multiple = checks.optional_integer("pad_to_multiple", self.pad_to_multiple)
+        self.truncate = checks.flag("truncate", self.truncate)
         if self.pad_to_multiple is not None and self.pad is None:
             raise ValueError(f'Column "{self.name}" has pad_to_multiple but no value: add pad=.')
         if self.truncate and self.shape is None:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfdata_ext import _folders, _paths
-from tfdata_ext._arrow import ArrowDataset
-from tfdata_ext._features import FeaturePlanner
-from tfdata_ext._rows import Rows
-from tfdata_ext._sources import TableSource
+from tfdata_ext._huggingface.features import FeaturePlanner
+from tfdata_ext._storage import folders, listing
+from tfdata_ext._tables.dataset import ArrowDataset
+from tfdata_ext._tables.rows import Rows
+from tfdata_ext._tables.table import TableSource
 
 
 def _check_split(split: Any, splits: list[str]) -> None:
@@ -47,12 +47,12 @@ def _open_saved(folder: str, split: Any) -> tuple[TableSource, dict[str, Any], R
             f"No file matches {folder!r}. Check the path or, for a name on the Hub, pass "
             "datasets.load_dataset(name)."
         )
-    splits = _folders.saved_splits(folder)
+    splits = folders.saved_splits(folder)
     if splits is not None:
         _check_split(split, splits)
         folder = os.path.join(folder, str(split))
-    state = _folders.read_json(folder, "state.json")
-    if not state and (files := _folders.hub_splits(folder)):
+    state = folders.read_json(folder, "state.json")
+    if not state and (files := folders.hub_splits(folder)):
         _check_split(split, list(files))
         source = TableSource.open(files[str(split)])
     else:
@@ -63,7 +63,7 @@ def _open_saved(folder: str, split: Any) -> tuple[TableSource, dict[str, Any], R
     _apply_format(source, *(state.get(key) for key in keys))
     # Parquet files from the Hub have the same information in their schema.
     in_schema = (source.parts[0].stored_schema.metadata or {}).get(b"huggingface", "{}")
-    info = _folders.read_json(folder, "dataset_info.json") or json.loads(in_schema).get("info", {})
+    info = folders.read_json(folder, "dataset_info.json") or json.loads(in_schema).get("info", {})
     return source, info.get("features") or {}, Rows(range(source.rows))
 
 
@@ -94,7 +94,7 @@ class HuggingFaceDataset(ArrowDataset):
 
     def _select(self, source: Any, columns: Any, fill_nulls: bool) -> tuple[TableSource, Any, Rows]:
         dataset, split = source
-        if _paths.is_path(dataset):
+        if listing.is_path(dataset):
             table, features, rows = _open_saved(os.fsdecode(dataset), split)
         else:
             table, features, rows = _open_live(dataset, split)

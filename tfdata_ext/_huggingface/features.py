@@ -7,13 +7,13 @@ from typing import Any
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext._images import ImageDecoder
-from tfdata_ext._leaves import Leaf, Output
-from tfdata_ext._parts import Derived
-from tfdata_ext._plan import Planner
-from tfdata_ext._selectors import Column
-from tfdata_ext._sources import ColumnPath, TableSource
-from tfdata_ext._types import Level, Logical, Scalar, StructOf
+from tfdata_ext._columns.arrow_types import Level, Logical, Scalar, StructOf
+from tfdata_ext._columns.leaves import Leaf, Output
+from tfdata_ext._columns.planner import Planner
+from tfdata_ext._columns.selectors import Column
+from tfdata_ext._huggingface.images import ImageDecoder
+from tfdata_ext._tables.parts import Derived
+from tfdata_ext._tables.table import ColumnPath, TableSource
 
 _FILE_MEMBERS = ("bytes", "path")
 _FILE_COLUMN, _ROW_COLUMN = "__tfdata_ext_file__", "__tfdata_ext_row__"

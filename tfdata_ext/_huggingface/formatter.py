@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext._features import FeaturePlanner
-from tfdata_ext._leaves import Leaf, Output
-from tfdata_ext._native import cause_of
-from tfdata_ext._rows import Rows
-from tfdata_ext._selectors import Column, checked_dtype
-from tfdata_ext._sources import ColumnPath, TableSource
-from tfdata_ext._table_items import load
-from tfdata_ext._types import Level, Scalar
+from tfdata_ext._base.native import cause_of
+from tfdata_ext._columns.arrow_types import Level, Scalar
+from tfdata_ext._columns.leaves import Leaf, Output
+from tfdata_ext._columns.selectors import Column, checked_dtype
+from tfdata_ext._huggingface.features import FeaturePlanner
+from tfdata_ext._tables.items import load
+from tfdata_ext._tables.rows import Rows
+from tfdata_ext._tables.table import ColumnPath, TableSource
 
 
 class _FormatPlanner(FeaturePlanner):

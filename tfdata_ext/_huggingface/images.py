@@ -5,8 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_ext import _arguments
-from tfdata_ext._selectors import Column
+from tfdata_ext._base import checks
+from tfdata_ext._columns.selectors import Column
 
 _MODE_CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4}
 _JPEG, _PNG = b"\xff\xd8\xff", b"\x89PNG"
@@ -59,7 +59,7 @@ class ImageDecoder:
                 f'Resize or cast it in a map, or select "{label}.bytes" for the encoded image.'
             )
         if fill is not None:
-            fill = _arguments.filler(f'The fill of "{label}"', fill, dtype, "Pass a pixel's value.")
+            fill = checks.filler(f'The fill of "{label}"', fill, dtype, "Pass a pixel's value.")
         return cls(label, (height, width, channels or _MODE_CHANNELS.get(mode or "")), dtype, fill)
 
     def decode(self, *files: Any) -> Any:

@@ -9,8 +9,8 @@ from urllib.parse import unquote, unquote_to_bytes
 
 import pyarrow as pa
 
-from tfdata_ext._parts import Derived, Part, reporting_damage
-from tfdata_ext._paths import FoundFile, visible_entries
+from tfdata_ext._storage.listing import FoundFile, visible_entries
+from tfdata_ext._tables.parts import Derived, Part, reporting_damage
 
 _NULL_PARTITION = b"__HIVE_DEFAULT_PARTITION__"
 

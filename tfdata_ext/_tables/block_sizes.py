@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow as tf
 
-from tfdata_ext import _bridge, _types
-from tfdata_ext._parts import Format, Part
-from tfdata_ext._sources import ColumnPath, TableSource
+from tfdata_ext._base import bridge
+from tfdata_ext._columns import arrow_types
+from tfdata_ext._tables.parts import Format, Part
+from tfdata_ext._tables.table import ColumnPath, TableSource
 
 _SAMPLED_FILES = 4
 _SAMPLED_ROWS = 1024
@@ -17,11 +18,11 @@ _OFFSET_BYTES = 4
 _MAX_BYTES = 2**62
 
 
-def _fixed_bytes(logical: _types.Logical) -> int | None:
+def _fixed_bytes(logical: arrow_types.Logical) -> int | None:
     """A row's size, where the type gives it."""
-    if isinstance(logical, _types.Scalar) and logical.dtype != tf.string:
-        return max(logical.arrow.bit_width // 8, 1) if logical != _types.NULL else 1
-    if isinstance(logical, _types.ListOf) and logical.level.size is not None:
+    if isinstance(logical, arrow_types.Scalar) and logical.dtype != tf.string:
+        return max(logical.arrow.bit_width // 8, 1) if logical != arrow_types.NULL else 1
+    if isinstance(logical, arrow_types.ListOf) and logical.level.size is not None:
         item = _fixed_bytes(logical.item)
         return item and item * logical.level.size
     return None
@@ -50,11 +51,11 @@ def _plain_bytes(array: pa.Array, members: ColumnPath) -> int:
     if isinstance(array, pa.MapArray) and members:
         side = _items(array).field(int(members[0] == "value"))
         return _OFFSET_BYTES * len(array) + _plain_bytes(side, members[1:])
-    if _types.is_list(array.type):
+    if arrow_types.is_list(array.type):
         return _OFFSET_BYTES * len(array) + _plain_bytes(_items(array), members)
     if array.type in (pa.string(), pa.binary(), pa.large_string(), pa.large_binary()):
         return _OFFSET_BYTES * len(array) + pc.sum(pc.binary_length(array), min_count=0).as_py()
-    fixed = _fixed_bytes(_types.logical_type(array.type))
+    fixed = _fixed_bytes(arrow_types.logical_type(array.type))
     return array.nbytes if fixed is None else fixed * len(array)
 
 
@@ -79,7 +80,7 @@ def _encoded_bytes(part: Part, paths: list[ColumnPath]) -> np.ndarray | int:
     names = [path[0] for path in paths if len(path) == 1]
     if names and part.format == Format.PARQUET:
         with contextlib.suppress(pa.ArrowInvalid):
-            return _bridge.parquet_bytes(part.path, names)
+            return bridge.parquet_bytes(part.path, names)
     return 0
 
 

@@ -3,12 +3,12 @@
 import warnings
 from typing import Any
 
-from tfdata_ext import _arguments
-from tfdata_ext._indexed import IndexedDataset
-from tfdata_ext._plan import Planner
-from tfdata_ext._rows import Rows
-from tfdata_ext._sources import TableSource
-from tfdata_ext._table_items import DEFAULT_BUFFER_BYTES, TableItems
+from tfdata_ext._base import checks
+from tfdata_ext._base.indexed_dataset import IndexedDataset
+from tfdata_ext._columns.planner import Planner
+from tfdata_ext._tables.items import DEFAULT_BUFFER_BYTES, TableItems
+from tfdata_ext._tables.rows import Rows
+from tfdata_ext._tables.table import TableSource
 
 
 class ArrowDataset(IndexedDataset):
@@ -55,8 +55,8 @@ class ArrowDataset(IndexedDataset):
         shuffle_buffer_bytes: int = DEFAULT_BUFFER_BYTES,
         name: str | None = None,
     ) -> None:
-        reading = _arguments.Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
-        buffer_bytes = _arguments.integer("shuffle_buffer_bytes", shuffle_buffer_bytes)
+        reading = checks.Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
+        buffer_bytes = checks.integer("shuffle_buffer_bytes", shuffle_buffer_bytes)
         table, structure, rows = self._select(source, columns, fill_nulls)
         kept = rows.filter(table, filter)
         if rows and not kept:

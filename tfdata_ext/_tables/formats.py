@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 import pyarrow as pa
 
-from tfdata_ext import _bridge
-from tfdata_ext._parts import (
+from tfdata_ext._base import bridge
+from tfdata_ext._tables.parts import (
     IPC_FILE_MAGIC,
     Format,
     Part,
@@ -34,7 +34,7 @@ def _open_parquet(path: str) -> Part:
 
 
 def _open_ipc(path: str) -> Part:
-    is_addressable, has_end_marker, rows = _bridge.scan_ipc(path)
+    is_addressable, has_end_marker, rows = bridge.scan_ipc(path)
     part = Part(path, Format.IPC, ipc_reader(path).schema, rows, is_addressable)
     if not has_end_marker:
         warnings.warn(
@@ -90,5 +90,5 @@ def open_part(path: str) -> Part:
     if part is None:
         advice = _foreign_format_advice(path, head)
         raise ValueError(f"{path} is not an Arrow IPC or Parquet file. {advice}")
-    part.digest = _bridge.file_digest(path)
+    part.digest = bridge.file_digest(path)
     return part

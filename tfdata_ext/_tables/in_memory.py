@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext._paths import is_path
-from tfdata_ext._types import UNREADABLE_KEY
+from tfdata_ext._columns.arrow_types import UNREADABLE_KEY
+from tfdata_ext._storage.listing import is_path
 
 _CONVERSION_ERRORS = (pa.ArrowException, TypeError, ValueError, OverflowError)
 

@@ -7,17 +7,19 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext import _arguments, _block_sizes, _bridge, _tf, _types
-from tfdata_ext._arguments import Reading
-from tfdata_ext._eager import eagerly, op_input
-from tfdata_ext._indexed import IndexedDataset, shard_bounds
-from tfdata_ext._leaves import Leaf, plan_attrs
-from tfdata_ext._native import ops
-from tfdata_ext._parts import Derived
-from tfdata_ext._plan import flat_outputs
-from tfdata_ext._rows import Rows
-from tfdata_ext._sources import TableSource
-from tfdata_ext._state import SourceState
+from tfdata_ext._base import bridge, checks, tf_private
+from tfdata_ext._base.checks import Reading
+from tfdata_ext._base.eager import eagerly, op_input
+from tfdata_ext._base.indexed_dataset import IndexedDataset, shard_bounds
+from tfdata_ext._base.native import ops
+from tfdata_ext._base.source_state import SourceState
+from tfdata_ext._columns import arrow_types
+from tfdata_ext._columns.leaves import Leaf, plan_attrs
+from tfdata_ext._columns.planner import flat_outputs
+from tfdata_ext._tables import block_sizes
+from tfdata_ext._tables.parts import Derived
+from tfdata_ext._tables.rows import Rows
+from tfdata_ext._tables.table import TableSource
 
 DEFAULT_BUFFER_BYTES = 256 << 20
 # As Adjustment::Kind in the kernels.
@@ -30,10 +32,10 @@ def _derived_adjustment(column: Derived) -> tuple[int, int, int, bytes]:
     return (_NULL, 0, 0, b"") if column.value is None else (_TEXT, 0, 0, column.value)
 
 
-def _tick_nanoseconds(logical: _types.Logical | None) -> int | None:
-    scalar = logical and _types.innermost(logical)
-    if isinstance(scalar, _types.Scalar) and pa.types.is_temporal(scalar.arrow):
-        return _types.tick_nanoseconds(scalar.arrow)
+def _tick_nanoseconds(logical: arrow_types.Logical | None) -> int | None:
+    scalar = logical and arrow_types.innermost(logical)
+    if isinstance(scalar, arrow_types.Scalar) and pa.types.is_temporal(scalar.arrow):
+        return arrow_types.tick_nanoseconds(scalar.arrow)
     return None
 
 
@@ -63,7 +65,7 @@ def _share_table(table: pa.Table, leaves: list[Leaf]) -> tuple[int, np.ndarray]:
     selected = table.select([i for i, name in enumerate(table.column_names) if name in names])
     batches = [batch for batch in selected.to_batches() if batch.num_rows]
     rows = [batch.num_rows for batch in batches] if selected.num_columns else [table.num_rows]
-    return _bridge.deposit_table(selected.schema, batches), np.array(rows, np.int64)
+    return bridge.deposit_table(selected.schema, batches), np.array(rows, np.int64)
 
 
 class TableItems:
@@ -93,7 +95,7 @@ class TableItems:
         if not source.is_addressable:
             names = set(source.names)
             paths = list(dict.fromkeys(leaf.path for leaf in leaves if leaf.path[0] in names))
-            block_bytes = _block_sizes.decoded_bytes(source, paths, sample=reading.shuffle)
+            block_bytes = block_sizes.decoded_bytes(source, paths, sample=reading.shuffle)
         blocks = np.concatenate(
             [
                 np.column_stack([np.full_like(counts, file), np.arange(len(counts)), counts, sizes])
@@ -117,7 +119,7 @@ class TableItems:
             "loads_whole_table": loads_whole_table,
         }
         has_pools = reading.shuffle and not source.is_addressable
-        self._signature = _arguments.signature(
+        self._signature = checks.signature(
             [part.digest for part in source.parts],
             adjustments,
             [self._arguments[name] for name in ("first_row", "row_count", "row_map")],
@@ -128,7 +130,7 @@ class TableItems:
 
     def element_spec(self, batch_shape: list[int | None]) -> Any:
         specs = [output.spec(batch_shape) for output in self._outputs]
-        return _tf.nest.pack_sequence_as(self._structure, specs)
+        return tf_private.nest.pack_sequence_as(self._structure, specs)
 
     def signature_parts(self, is_batched: bool) -> list[Any]:
         return [self._signature, plan_attrs(self._outputs, is_batched)]

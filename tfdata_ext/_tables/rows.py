@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfdata_ext import _arguments, _types
-from tfdata_ext._sources import TableSource
+from tfdata_ext._base import checks
+from tfdata_ext._columns import arrow_types
+from tfdata_ext._tables.table import TableSource
 
 _EVALUATED_ROWS = 64 << 10
 
@@ -30,7 +31,7 @@ class Rows:
     def subset(self, fractions: Any) -> "Rows":
         if fractions is None:
             return self
-        start, stop = _arguments.pair("subset", fractions, "(start, stop)")
+        start, stop = checks.pair("subset", fractions, "(start, stop)")
         if not isinstance(start, numbers.Real) or not isinstance(stop, numbers.Real):
             raise TypeError(f"subset must be two numbers such as (0, 0.9), got {fractions!r}.")
         if not 0 <= float(start) <= float(stop) <= 1:
@@ -62,7 +63,7 @@ def _referenced_fields(source: TableSource, expression: pc.Expression) -> list[p
         for field in variant.schema:
             is_known = field.name in fields and fields[field.name].type != pa.null()
             if not is_known and (field.name in text or "FieldPath" in text):
-                fields[field.name] = pa.field(field.name, _types.without_views(field.type))
+                fields[field.name] = pa.field(field.name, arrow_types.without_views(field.type))
 
     def bind(fields: list[pa.Field]) -> pa.DataType:
         return _apply(expression, pa.Table.from_batches([], pa.schema(fields))).type
@@ -116,7 +117,9 @@ def _evaluate(source: TableSource, expression: Any) -> np.ndarray:
             for index, field in enumerate(fields):
                 column = table.column(index)
                 wanted = (
-                    field.type if column.type == pa.null() else _types.without_views(column.type)
+                    field.type
+                    if column.type == pa.null()
+                    else arrow_types.without_views(column.type)
                 )
                 if wanted != column.type:
                     table = table.set_column(index, field.name, column.cast(wanted))

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tfdata_ext import _folders, _memory, _paths, _types
-from tfdata_ext._formats import open_part
-from tfdata_ext._parts import Format, Part, reporting_damage
+from tfdata_ext._columns import arrow_types
+from tfdata_ext._storage import folders, listing
+from tfdata_ext._tables import in_memory
+from tfdata_ext._tables.formats import open_part
+from tfdata_ext._tables.parts import Format, Part, reporting_damage
 
 ColumnPath = tuple[str, ...]
 
@@ -25,32 +27,32 @@ class Variant:
 
     def __post_init__(self) -> None:
         with reporting_damage(self.path):
-            self.columns = _types.members_of(list(self.schema))
+            self.columns = arrow_types.members_of(list(self.schema))
 
-    def type_at(self, path: ColumnPath) -> _types.Logical | None:
-        return _types.member_type(_types.StructOf(self.columns), path)
+    def type_at(self, path: ColumnPath) -> arrow_types.Logical | None:
+        return arrow_types.member_type(arrow_types.StructOf(self.columns), path)
 
     def describe(self, name: str) -> str:
         return str(self.schema.field(self.schema.get_all_field_indices(name)[0]).type)
 
 
-def _find_path(members: dict[str, _types.Logical], name: str) -> ColumnPath | None:
+def _find_path(members: dict[str, arrow_types.Logical], name: str) -> ColumnPath | None:
     """Splits "a.b" where names allow. A whole name wins."""
     if name in members:
         return (name,)
     for dot in (i for i in reversed(range(len(name))) if name[i] == "."):
-        inner = _types.innermost(members.get(name[:dot], _types.NULL))
-        if isinstance(inner, _types.StructOf) and (
+        inner = arrow_types.innermost(members.get(name[:dot], arrow_types.NULL))
+        if isinstance(inner, arrow_types.StructOf) and (
             rest := _find_path(inner.members, name[dot + 1 :])
         ):
             return (name[:dot], *rest)
     return None
 
 
-def _dotted_names(members: dict[str, _types.Logical]) -> Iterator[str]:
+def _dotted_names(members: dict[str, arrow_types.Logical]) -> Iterator[str]:
     for name, member in members.items():
         yield name
-        if isinstance(inner := _types.innermost(member), _types.StructOf):
+        if isinstance(inner := arrow_types.innermost(member), arrow_types.StructOf):
             yield from (f"{name}.{rest}" for rest in _dotted_names(inner.members))
 
 
@@ -76,13 +78,13 @@ class TableSource:
     @classmethod
     def open(cls, source: Any) -> "TableSource":
         """From anything that ArrowDataset takes."""
-        table = _memory.as_table(source)
+        table = in_memory.as_table(source)
         if table is not None:
             rows = np.array([table.num_rows])
             return cls([Part("<table>", Format.MEMORY, table.schema, rows, True, table=table)])
-        files = _paths.find_files("source", source, _folders.table_entries)
+        files = listing.find_files("source", source, folders.table_entries)
         parts = [open_part(file.path) for file in files]
-        _folders.add_partition_columns(files, parts)
+        folders.add_partition_columns(files, parts)
         return cls(parts)
 
     def find(self, name: str) -> ColumnPath:
@@ -99,11 +101,11 @@ class TableSource:
             f'{self.parts[0].path} has no column "{name}". The nearest names are {nearest}.'
         )
 
-    def type_at(self, path: ColumnPath) -> _types.Logical:
+    def type_at(self, path: ColumnPath) -> arrow_types.Logical:
         """The type that holds this column's values from every file."""
         label = ".".join(path)
-        seen: list[tuple[Variant, _types.Logical]] = []
-        unified: _types.Logical = _types.NULL
+        seen: list[tuple[Variant, arrow_types.Logical]] = []
+        unified: arrow_types.Logical = arrow_types.NULL
         for variant in self.variants:
             own = variant.type_at(path)
             if own is None:
@@ -112,9 +114,9 @@ class TableSource:
                     f'Column "{label}" is in {other.path} but not in {variant.path}. Select '
                     "only columns that all files have, or read the files apart."
                 )
-            wider = _types.unify(unified, own)
+            wider = arrow_types.unify(unified, own)
             if wider is None:
-                other = next((v for v, t in seen if not _types.unify(t, own)), seen[0][0])
+                other = next((v for v, t in seen if not arrow_types.unify(t, own)), seen[0][0])
                 raise ValueError(
                     f'Column "{label}" is {other.describe(path[0])} in {other.path} but '
                     f"{variant.describe(path[0])} in {variant.path}. Store it as one type, or "
@@ -140,6 +142,6 @@ class TableSource:
             yield from part.read(names)
 
 
-def check_readable(label: str, logical: _types.Logical) -> None:
-    if isinstance(inner := _types.innermost(logical), _types.Unreadable):
+def check_readable(label: str, logical: arrow_types.Logical) -> None:
+    if isinstance(inner := arrow_types.innermost(logical), arrow_types.Unreadable):
         raise ValueError(f'Column "{label}" {inner.reason}. Select the columns that you need.')

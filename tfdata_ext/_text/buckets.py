@@ -7,22 +7,22 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_ext import _arguments
-from tfdata_ext._arguments import Reading
-from tfdata_ext._text_kernel import Batching
+from tfdata_ext._base import checks
+from tfdata_ext._base.checks import Reading
+from tfdata_ext._text.kernel import Batching
 
 
 def _integers(name: str, values: Any, minimum: int) -> tuple[int, ...]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a list of integers, got {values!r}.")
-    return tuple(_arguments.integer(f"Each of {name}", value, minimum) for value in values)
+    return tuple(checks.integer(f"Each of {name}", value, minimum) for value in values)
 
 
 def checked_batching(
     reading: Reading, pad: Any, pad_to_multiple: Any, bucket_boundaries: Any, batch_sizes: Any
 ) -> Batching:
-    pad = _arguments.flag("pad", pad)
-    multiple = _arguments.optional_integer("pad_to_multiple", pad_to_multiple)
+    pad = checks.flag("pad", pad)
+    multiple = checks.optional_integer("pad_to_multiple", pad_to_multiple)
     if multiple and not pad:
         raise ValueError(f"pad_to_multiple={multiple} needs pad=True.")
 

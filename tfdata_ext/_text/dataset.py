@@ -5,13 +5,13 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tfdata_ext import _arguments
-from tfdata_ext._arguments import INT64_MAX, Reading
-from tfdata_ext._paths import is_path
-from tfdata_ext._text_buckets import bucket_by, checked_batching
-from tfdata_ext._text_files import check_parallel, find_text_files, iconv_name
-from tfdata_ext._text_kernel import Batching, PlannedText, Side, TextKernelDataset, TextPlan
-from tfdata_ext._vocab import RESERVED, Vocab
+from tfdata_ext._base import checks
+from tfdata_ext._base.checks import INT64_MAX, Reading
+from tfdata_ext._storage.listing import is_path
+from tfdata_ext._text.buckets import bucket_by, checked_batching
+from tfdata_ext._text.files import check_parallel, find_text_files, iconv_name
+from tfdata_ext._text.kernel import Batching, PlannedText, Side, TextKernelDataset, TextPlan
+from tfdata_ext._text.vocab import RESERVED, Vocab
 
 
 class TokenizedTextDataset(PlannedText):
@@ -91,8 +91,8 @@ class TokenizedTextDataset(PlannedText):
         )
         if bucket_length_fn is not None and not callable(bucket_length_fn):
             raise TypeError(f"bucket_length_fn must be a function, got {bucket_length_fn!r}.")
-        buffer_size = _arguments.integer("shuffle_buffer_size", shuffle_buffer_size)
-        max_length = _arguments.optional_integer("max_length", max_length, minimum=0)
+        buffer_size = checks.integer("shuffle_buffer_size", shuffle_buffer_size)
+        max_length = checks.optional_integer("max_length", max_length, minimum=0)
         delimiter = _checked_delimiter(delimiter)
         sides = _find_sides(file_paths, compression_type, vocab, delimiter)
         plan = TextPlan(
@@ -101,10 +101,10 @@ class TokenizedTextDataset(PlannedText):
             encoding=iconv_name(encoding),
             delimiter=(delimiter or "").encode(),
             max_length=INT64_MAX if max_length is None else max_length,
-            truncate=_arguments.flag("truncate", truncate),
-            skip_blank=_arguments.flag("skip_blank", skip_blank),
-            add_bos=_arguments.flag("add_bos", add_bos),
-            add_eos=_arguments.flag("add_eos", add_eos),
+            truncate=checks.flag("truncate", truncate),
+            skip_blank=checks.flag("skip_blank", skip_blank),
+            add_bos=checks.flag("add_bos", add_bos),
+            add_eos=checks.flag("add_eos", add_eos),
             reading=reading,
             shuffle_buffer_size=buffer_size if reading.shuffle else 0,
         )

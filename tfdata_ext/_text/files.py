@@ -9,9 +9,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_ext._eager import eagerly
-from tfdata_ext._native import ops
-from tfdata_ext._paths import find_files
+from tfdata_ext._base.eager import eagerly
+from tfdata_ext._base.native import ops
+from tfdata_ext._storage.listing import find_files
 
 _COMPRESSIONS = {".gz": "gzip", ".zlib": "zlib", ".zst": "zstd", ".bz2": "bz2"}
 # From Python's canonical name to iconv's.

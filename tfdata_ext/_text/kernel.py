@@ -8,11 +8,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_ext import _tf
-from tfdata_ext._arguments import INT64_MAX, Reading, signature
-from tfdata_ext._native import ops
-from tfdata_ext._state import SourceState
-from tfdata_ext._text_files import TextFile
+from tfdata_ext._base import tf_private
+from tfdata_ext._base.checks import INT64_MAX, Reading, signature
+from tfdata_ext._base.native import ops
+from tfdata_ext._base.source_state import SourceState
+from tfdata_ext._text.files import TextFile
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,7 +66,7 @@ class TextPlan:
     shuffle_buffer_size: int = 0  # 0 keeps the order of the files.
 
 
-class TextKernelDataset(_tf.Source):
+class TextKernelDataset(tf_private.Source):
     """The op itself."""
 
     def __init__(self, plan: TextPlan, batching: Batching, name: str | None = None) -> None:
@@ -107,7 +107,7 @@ class TextKernelDataset(_tf.Source):
             super().__init__(op, spec, name)
 
 
-class PlannedText(_tf.Alias):
+class PlannedText(tf_private.Alias):
     """A dataset of text that keeps its plan, so that its lines can be read in another way."""
 
     def __init__(self, plan: TextPlan, dataset: tf.data.Dataset, name: str | None) -> None:

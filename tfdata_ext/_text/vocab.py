@@ -8,12 +8,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_ext import _arguments
-from tfdata_ext._eager import eagerly, op_input
-from tfdata_ext._native import ops
-from tfdata_ext._paths import is_path
-from tfdata_ext._vocab_count import rank_tokens
-from tfdata_ext._vocab_files import read_lines, write_lines
+from tfdata_ext._base import checks
+from tfdata_ext._base.eager import eagerly, op_input
+from tfdata_ext._base.native import ops
+from tfdata_ext._storage.listing import is_path
+from tfdata_ext._text.vocab_count import rank_tokens
+from tfdata_ext._text.vocab_files import read_lines, write_lines
 
 RESERVED = (b"<PAD>", b"<BOS>", b"<EOS>", b"<UNK>")
 
@@ -86,10 +86,10 @@ class Vocab:
             >>> tfe.Vocab.build(tokens, max_size=2).tokens[4:]
             ['c', 'a']
         """
-        max_size = _arguments.optional_integer("max_size", max_size, minimum=0)
-        min_count = _arguments.integer("min_count", min_count, minimum=0)
+        max_size = checks.optional_integer("max_size", max_size, minimum=0)
+        min_count = checks.integer("min_count", min_count, minimum=0)
         left_out = {*RESERVED, b""}
-        wanted = _arguments.INT64_MAX if max_size is None else max_size + len(left_out)
+        wanted = checks.INT64_MAX if max_size is None else max_size + len(left_out)
         ranked = rank_tokens(dataset, min_count, wanted)
         tokens = [token for token in ranked if token not in left_out][:max_size]
         if sum(token.count(b" ") > 2 for token in tokens) > len(tokens) / 2:

@@ -5,10 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_ext import _tf
-from tfdata_ext._arguments import INT64_MAX
-from tfdata_ext._native import ops
-from tfdata_ext._text_kernel import PlannedText
+from tfdata_ext._base import tf_private
+from tfdata_ext._base.checks import INT64_MAX
+from tfdata_ext._base.native import ops
+from tfdata_ext._text.kernel import PlannedText
 
 _LINES_PER_BATCH = 1024
 
@@ -41,5 +41,5 @@ def rank_tokens(dataset: Any, min_count: int, max_size: int) -> list[bytes]:
     op = functools.partial(
         ops.ext_rank_tokens_dataset, min_count=min_count, max_size=min(max_size, INT64_MAX)
     )
-    ranked = _tf.Transformation(dataset, op, tf.TensorSpec([None], tf.string), name=None)
+    ranked = tf_private.Transformation(dataset, op, tf.TensorSpec([None], tf.string), name=None)
     return next(iter(ranked)).numpy().tolist()

@@ -9,10 +9,10 @@ from typing import Any
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext._eager import eagerly
-from tfdata_ext._native import cause_of
-from tfdata_ext._text_files import compression_by_extension, find_text_files, iconv_name
-from tfdata_ext._text_kernel import Batching, Side, TextKernelDataset, TextPlan
+from tfdata_ext._base.eager import eagerly
+from tfdata_ext._base.native import cause_of
+from tfdata_ext._text.files import compression_by_extension, find_text_files, iconv_name
+from tfdata_ext._text.kernel import Batching, Side, TextKernelDataset, TextPlan
 
 
 def read_lines(path: Any, encoding: str | None) -> tuple[str, list[bytes]]:

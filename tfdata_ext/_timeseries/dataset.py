@@ -6,17 +6,18 @@ from typing import Any
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext import _arguments, _memory
-from tfdata_ext._eager import eagerly
-from tfdata_ext._indexed import IndexedDataset, shard_bounds
-from tfdata_ext._plan import Planner, flat_outputs
-from tfdata_ext._rows import Rows
-from tfdata_ext._series import Series
-from tfdata_ext._series_items import InputPlanner, Steps, WindowItems, with_steps
-from tfdata_ext._series_values import load_series
-from tfdata_ext._series_windows import Geometry, find_windows, no_window_error
-from tfdata_ext._sources import TableSource
-from tfdata_ext._state import SourceState
+from tfdata_ext._base import checks
+from tfdata_ext._base.eager import eagerly
+from tfdata_ext._base.indexed_dataset import IndexedDataset, shard_bounds
+from tfdata_ext._base.source_state import SourceState
+from tfdata_ext._columns.planner import Planner, flat_outputs
+from tfdata_ext._tables import in_memory
+from tfdata_ext._tables.rows import Rows
+from tfdata_ext._tables.table import TableSource
+from tfdata_ext._timeseries.items import InputPlanner, Steps, WindowItems, with_steps
+from tfdata_ext._timeseries.series import Series
+from tfdata_ext._timeseries.values import load_series
+from tfdata_ext._timeseries.windows import Geometry, find_windows, no_window_error
 
 
 def _is_paths(array: Any, inputs: Any) -> bool:
@@ -117,19 +118,19 @@ class TimeseriesDataset(IndexedDataset):
         shard: tuple[int, int] | None = None,
         name: str | None = None,
     ) -> None:
-        reading = _arguments.Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
-        window = Steps(0, _arguments.integer("size", size))
-        shift, stride = _arguments.integer("shift", shift), _arguments.integer("stride", stride)
+        reading = checks.Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
+        window = Steps(0, checks.integer("size", size))
+        shift, stride = checks.integer("shift", shift), checks.integer("stride", stride)
         label = Steps(
-            _arguments.integer("label_offset", size if label_offset is None else label_offset, 0),
-            _arguments.optional_integer("label_size", label_size),
+            checks.integer("label_offset", size if label_offset is None else label_offset, 0),
+            checks.optional_integer("label_size", label_size),
         )
         ffill, skip_nulls = (
-            _arguments.flag("ffill", ffill),
-            _arguments.flag("skip_nulls", skip_nulls),
+            checks.flag("ffill", ffill),
+            checks.flag("skip_nulls", skip_nulls),
         )
         by = _key_names(by, time)
-        if _memory.is_array(source) and not _is_paths(source, inputs):
+        if in_memory.is_array(source) and not _is_paths(source, inputs):
             source, inputs, labels = _array_source(source, inputs, labels, label_offset)
 
         table = TableSource.open(source)

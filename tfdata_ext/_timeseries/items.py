@@ -5,15 +5,15 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_ext import _tf
-from tfdata_ext._eager import op_input
-from tfdata_ext._leaves import Output, plan_attrs
-from tfdata_ext._native import ops
-from tfdata_ext._plan import Planner, flat_outputs
-from tfdata_ext._selectors import Future, Static
-from tfdata_ext._series import Series
-from tfdata_ext._series_windows import Windows
-from tfdata_ext._state import SourceState
+from tfdata_ext._base import tf_private
+from tfdata_ext._base.eager import op_input
+from tfdata_ext._base.native import ops
+from tfdata_ext._base.source_state import SourceState
+from tfdata_ext._columns.leaves import Output, plan_attrs
+from tfdata_ext._columns.planner import Planner, flat_outputs
+from tfdata_ext._columns.selectors import Future, Static
+from tfdata_ext._timeseries.series import Series
+from tfdata_ext._timeseries.windows import Windows
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,7 +48,7 @@ class _Cut:
 
 
 def with_steps(structure: Any, steps: Steps) -> Any:
-    return _tf.nest.map_structure(
+    return tf_private.nest.map_structure(
         lambda leaf: leaf if isinstance(leaf, _Cut) else _Cut(leaf, steps), structure
     )
 
@@ -63,7 +63,7 @@ class InputPlanner(Planner):
     def _plan_timed(self, selector: Static | Future) -> Any:
         planned = self._plain.plan(selector.selector)
         if isinstance(selector, Future):
-            self._future_outputs += _tf.nest.flatten(planned)
+            self._future_outputs += tf_private.nest.flatten(planned)
         return with_steps(planned, self._steps[type(selector)])
 
     def leaked_columns(self, labels: Any) -> list[str]:
@@ -72,7 +72,7 @@ class InputPlanner(Planner):
         def columns(outputs: list[Output]) -> set[str]:
             return {leaf.label for own in outputs for leaf in own.leaves if not leaf.marks_nulls}
 
-        return sorted(columns(self._future_outputs) & columns(_tf.nest.flatten(labels)))
+        return sorted(columns(self._future_outputs) & columns(tf_private.nest.flatten(labels)))
 
 
 @dataclasses.dataclass
@@ -89,7 +89,7 @@ class WindowItems:
     key_row: int
 
     def element_spec(self, batch_shape: list[int | None]) -> Any:
-        return _tf.nest.map_structure(lambda cut: cut.spec(batch_shape), self.structure)
+        return tf_private.nest.map_structure(lambda cut: cut.spec(batch_shape), self.structure)
 
     def _arguments(self) -> dict[str, Any]:
         cuts = flat_outputs(self.structure)

@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfdata_ext import _arguments, _types
-from tfdata_ext._rows import Rows
-from tfdata_ext._sources import TableSource
-from tfdata_ext._times import Times
+from tfdata_ext._base import checks
+from tfdata_ext._columns import arrow_types
+from tfdata_ext._tables.rows import Rows
+from tfdata_ext._tables.table import TableSource
+from tfdata_ext._timeseries.times import Times
 
 
 def _decoded(array: pa.Array) -> pa.Array:
@@ -20,7 +21,7 @@ def _decoded(array: pa.Array) -> pa.Array:
         return _decoded(array.dictionary).take(array.indices)
     if isinstance(array, pa.RunEndEncodedArray):
         return _decoded(pc.run_end_decode(array))
-    return array.cast(_types.without_views(array.type))
+    return array.cast(arrow_types.without_views(array.type))
 
 
 def _read_columns(source: TableSource, names: list[str], rows: Rows) -> dict[str, pa.ChunkedArray]:
@@ -28,7 +29,7 @@ def _read_columns(source: TableSource, names: list[str], rows: Rows) -> dict[str
     unified = {}
     for name in names:
         logical = source.type_at(source.find(name))
-        if name not in source.names or not isinstance(logical, _types.Scalar):
+        if name not in source.names or not isinstance(logical, arrow_types.Scalar):
             raise ValueError(f'by and time take plain columns of the table, and "{name}" is not.')
         unified[name] = logical.arrow
     batches = list(source.read(names)) if names else []
@@ -150,7 +151,7 @@ class Series:
         """For each sorted row, whether it lies before this end of a `label_range`."""
         if self._time is not None:
             return self.sorted(self._times.values < self._times.bound(bound))
-        bound = _arguments.integer("Without time=, a row number in label_range", bound, minimum=0)
+        bound = checks.integer("Without time=, a row number in label_range", bound, minimum=0)
         return self._numbers_in_key(np.arange(len(self.is_start))) < bound
 
     def keys(self, sorted_rows: np.ndarray) -> pa.Table:

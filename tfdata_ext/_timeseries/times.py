@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfdata_ext import _types
+from tfdata_ext._columns import arrow_types
 
 _MICROSECOND = datetime.timedelta(microseconds=1)
 # Largest unit first and padded with zeros, as in "2024-01-31 09:00", "2024Q1" or "09:00".
@@ -66,7 +66,7 @@ class Times:
             ).to_numpy()
         elif pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
             self.values = column.cast(pa.float64()).to_numpy()
-        elif _types.is_string(column.type):
+        elif arrow_types.is_string(column.type):
             texts = column.unique()
             self._texts = texts.take(pc.sort_indices(texts))
             self.values = pc.index_in(column, self._texts).to_numpy()
@@ -92,7 +92,7 @@ class Times:
             raise ValueError(f"max_gap must be positive, got {max_gap!r}.")
         if nanoseconds is None:
             return max_gap if isinstance(max_gap, int) else float(max_gap)
-        return nanoseconds // _types.tick_nanoseconds(self._type)
+        return nanoseconds // arrow_types.tick_nanoseconds(self._type)
 
     def bound(self, value: Any) -> float:
         """A number that exactly the values before `value` are less than."""
@@ -106,7 +106,7 @@ class Times:
                 f'label_range must hold values of "{self._name}", which is {self._type}, '
                 f"got {value!r}."
             )
-        return -(-nanoseconds // _types.tick_nanoseconds(self._type))
+        return -(-nanoseconds // arrow_types.tick_nanoseconds(self._type))
 
     def _texts_before(self, value: Any) -> int:
         assert self._texts is not None

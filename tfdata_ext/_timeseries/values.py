@@ -5,11 +5,11 @@ import dataclasses
 import numpy as np
 import tensorflow as tf
 
-from tfdata_ext._leaves import Leaf, Output, zero_of
-from tfdata_ext._rows import Rows
-from tfdata_ext._series import Series
-from tfdata_ext._sources import TableSource
-from tfdata_ext._table_items import load
+from tfdata_ext._columns.leaves import Leaf, Output, zero_of
+from tfdata_ext._tables.items import load
+from tfdata_ext._tables.rows import Rows
+from tfdata_ext._tables.table import TableSource
+from tfdata_ext._timeseries.series import Series
 
 
 def _load_sorted(

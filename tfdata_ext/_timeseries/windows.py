@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tfdata_ext import _arguments
-from tfdata_ext._series import Series
+from tfdata_ext._base import checks
+from tfdata_ext._timeseries.series import Series
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,7 +74,7 @@ def find_windows(
     # The lowest and highest start in each series, counted from its first row.
     low, high = np.zeros_like(starts), lengths - 1 - geometry.reach
     if label_range is not None:
-        start, stop = _arguments.pair("label_range", label_range, "(start, stop)")
+        start, stop = checks.pair("label_range", label_range, "(start, stop)")
         if start is not None:
             low = np.maximum(_rows_before(series, start, starts, stops) - geometry.first_bounded, 0)
         if stop is not None:

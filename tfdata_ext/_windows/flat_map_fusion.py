@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfdata_ext import _tf
-from tfdata_ext._arguments import static_scalar
-from tfdata_ext._fusion import has_static_shapes
-from tfdata_ext._sliding_window import DenseWindows, SlidingWindowDataset
-from tfdata_ext._windowing import Windowing
+from tfdata_ext._base import tf_private
+from tfdata_ext._base.batch_fusion import has_static_shapes
+from tfdata_ext._base.checks import static_scalar
+from tfdata_ext._windows.sliding_window import DenseWindows, SlidingWindowDataset
+from tfdata_ext._windows.windowing import Windowing
 
 # Any other op may have an effect, even one that the result does not depend on.
 _PURE_OPS = {"BatchDatasetV2", "Const", "Identity", "NoOp", "Placeholder", "ZipDataset"}
@@ -59,8 +59,8 @@ def fused_flat_map(
     size = windowing.static_size
     if size is None or not windowing.is_constant or not has_static_shapes(rows.element_spec):
         return None
-    leaf_count = len(_tf.nest.flatten(rows.element_spec))
-    batch = _only_batch(_tf.mapped_graph(unfused), leaf_count)
+    leaf_count = len(tf_private.nest.flatten(rows.element_spec))
+    batch = _only_batch(tf_private.mapped_graph(unfused), leaf_count)
     if batch is None or batch.size < size or (batch.drop_remainder and batch.size > size):
         return None
     if batch.drop_remainder:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfdata_ext import _arguments, _tf
-from tfdata_ext._fusion import FusesBatch, has_static_shapes
-from tfdata_ext._native import ops
-from tfdata_ext._windowing import Windowing, check_dataset, check_size
+from tfdata_ext._base import checks, tf_private
+from tfdata_ext._base.batch_fusion import FusesBatch, has_static_shapes
+from tfdata_ext._base.native import ops
+from tfdata_ext._windows.windowing import Windowing, check_dataset, check_size
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,13 +56,13 @@ def _pad_tensor(value: Any, dtype: tf.DType) -> tf.Tensor:
         raise TypeError(f"pad_value {value!r} must be a scalar of type {dtype.name}. {advice}")
     if np.ndim(value):
         raise ValueError(f"pad_value {value!r} is not a scalar. {advice}")
-    return tf.constant(_arguments.filler("pad_value", value, dtype, advice), dtype)
+    return tf.constant(checks.filler("pad_value", value, dtype, advice), dtype)
 
 
 def _pad_values(pad_value: Any, element_spec: Any) -> tuple[tf.Tensor, ...]:
     """A scalar for each leaf. A value in place of a tuple or dict serves all that it holds."""
     try:
-        parts = _tf.nest.flatten_up_to(pad_value, element_spec)
+        parts = tf_private.nest.flatten_up_to(pad_value, element_spec)
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"pad_value {pad_value!r} does not have the structure of the elements, "
@@ -70,12 +70,12 @@ def _pad_values(pad_value: Any, element_spec: Any) -> tuple[tf.Tensor, ...]:
         ) from error
     return tuple(
         _pad_tensor(value, leaf.dtype)
-        for value, part in zip(_tf.nest.flatten(pad_value), parts, strict=True)
-        for leaf in _tf.nest.flatten(part)
+        for value, part in zip(tf_private.nest.flatten(pad_value), parts, strict=True)
+        for leaf in tf_private.nest.flatten(part)
     )
 
 
-class SlidingWindowDataset(FusesBatch, _tf.Transformation):
+class SlidingWindowDataset(FusesBatch, tf_private.Transformation):
     """The windows of `input_dataset` as tensors. See `sliding_window` for the arguments.
 
     Example:
@@ -98,17 +98,15 @@ class SlidingWindowDataset(FusesBatch, _tf.Transformation):
     ) -> None:
         check_dataset(input_dataset)
         windowing = Windowing.converted(size, shift, stride, drop_remainder)
-        windows = DenseWindows(
-            windowing, input_batched=_arguments.flag("input_batched", input_batched)
-        )
-        spec = _tf.nest.map_structure(windows.leaf_spec, input_dataset.element_spec)
+        windows = DenseWindows(windowing, input_batched=checks.flag("input_batched", input_batched))
+        spec = tf_private.nest.map_structure(windows.leaf_spec, input_dataset.element_spec)
         if pad_value is not None:
             windows = dataclasses.replace(
                 windows,
                 windowing=windowing._replace(drop_remainder=tf.constant(False)),
                 pad_values=_pad_values(pad_value, spec),
             )
-            spec = _tf.nest.map_structure(windows.leaf_spec, input_dataset.element_spec)
+            spec = tf_private.nest.map_structure(windows.leaf_spec, input_dataset.element_spec)
         self._build(input_dataset, windows, spec, name)
 
     @classmethod
@@ -137,7 +135,7 @@ class SlidingWindowDataset(FusesBatch, _tf.Transformation):
     def _has_one_shape(self) -> bool:
         # Not from the spec: that of a fused flat_map leaves even a whole window's length open.
         input_spec = self._upstream.element_spec
-        return has_static_shapes(_tf.nest.map_structure(self._windows.leaf_spec, input_spec))
+        return has_static_shapes(tf_private.nest.map_structure(self._windows.leaf_spec, input_spec))
 
     def _batched(self, batch_size: int, drop_remainder: bool, name: str | None) -> Any:
         if self._windows.batch_size:
@@ -146,7 +144,7 @@ class SlidingWindowDataset(FusesBatch, _tf.Transformation):
             self._windows, batch_size=batch_size, drop_short_batch=drop_remainder
         )
         leading = batch_size if drop_remainder else None
-        spec = _tf.nest.map_structure(
+        spec = tf_private.nest.map_structure(
             lambda leaf: tf.TensorSpec([leading, *leaf.shape], leaf.dtype), self.element_spec
         )
         return self._of(self._upstream, windows, spec, name or self._name)

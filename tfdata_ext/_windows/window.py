@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from tfdata_ext import _tf
-from tfdata_ext._flat_map_fusion import fused_flat_map
-from tfdata_ext._native import ops
-from tfdata_ext._windowing import Windowing, check_dataset, check_size
+from tfdata_ext._base import tf_private
+from tfdata_ext._base.native import ops
+from tfdata_ext._windows.flat_map_fusion import fused_flat_map
+from tfdata_ext._windows.windowing import Windowing, check_dataset, check_size
 
 
 def _window_spec(leaf: tf.TypeSpec) -> tf.data.DatasetSpec:
@@ -17,7 +17,7 @@ def _window_spec(leaf: tf.TypeSpec) -> tf.data.DatasetSpec:
     return tf.data.DatasetSpec(leaf)
 
 
-class WindowDataset(_tf.Transformation):
+class WindowDataset(tf_private.Transformation):
     """The windows of `input_dataset`, each leaf as a dataset. See `window` for the arguments.
 
     Example:
@@ -38,7 +38,7 @@ class WindowDataset(_tf.Transformation):
         check_dataset(input_dataset)
         self._windowing = Windowing.converted(size, shift, stride, drop_remainder)
         op = functools.partial(ops.ext_window_dataset, **self._windowing._asdict())
-        spec = _tf.nest.map_structure(_window_spec, input_dataset.element_spec)
+        spec = tf_private.nest.map_structure(_window_spec, input_dataset.element_spec)
         super().__init__(input_dataset, op, spec, name)
 
     def flat_map(

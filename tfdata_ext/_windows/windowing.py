@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfdata_ext._arguments import static_scalar
+from tfdata_ext._base.checks import static_scalar
 
 
 class Windowing(NamedTuple):

@@ -1,4 +1,4 @@
-#include "kernels/arrow/printable.h"
+#include "kernels/arrow/base/printable.h"
 
 #include "arrow/util/string.h"
 #include "arrow/util/utf8.h"

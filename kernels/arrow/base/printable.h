@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_ARROW_PRINTABLE_H_
-#define TFDATA_EXT_KERNELS_ARROW_PRINTABLE_H_
+#ifndef TFDATA_EXT_KERNELS_ARROW_BASE_PRINTABLE_H_
+#define TFDATA_EXT_KERNELS_ARROW_BASE_PRINTABLE_H_
 
 #include <string>
 #include <string_view>
@@ -12,4 +12,4 @@ std::string Printable(std::string_view text);
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_ARROW_PRINTABLE_H_
+#endif  // TFDATA_EXT_KERNELS_ARROW_BASE_PRINTABLE_H_

@@ -1,11 +1,11 @@
-#ifndef TFDATA_EXT_KERNELS_ARROW_RESULT_H_
-#define TFDATA_EXT_KERNELS_ARROW_RESULT_H_
+#ifndef TFDATA_EXT_KERNELS_ARROW_BASE_RESULT_H_
+#define TFDATA_EXT_KERNELS_ARROW_BASE_RESULT_H_
 
 #include <utility>
 
 #include "arrow/result.h"
 #include "arrow/status.h"
-#include "kernels/core/error.h"
+#include "kernels/core/base/error.h"
 
 namespace tfdata_ext {
 
@@ -22,4 +22,4 @@ T Unwrap(arrow::Result<T> result) {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_ARROW_RESULT_H_
+#endif  // TFDATA_EXT_KERNELS_ARROW_BASE_RESULT_H_

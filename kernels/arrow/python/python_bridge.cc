@@ -5,11 +5,11 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/arrow/block_reader.h"
-#include "kernels/arrow/ipc_layout.h"
-#include "kernels/arrow/memory_table.h"
-#include "kernels/arrow/printable.h"
-#include "kernels/arrow/table_file.h"
+#include "kernels/arrow/base/printable.h"
+#include "kernels/arrow/table/block_reader.h"
+#include "kernels/arrow/table/ipc_layout.h"
+#include "kernels/arrow/table/memory_table.h"
+#include "kernels/arrow/table/table_file.h"
 
 namespace tfdata_ext {
 namespace {

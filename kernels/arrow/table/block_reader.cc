@@ -1,4 +1,4 @@
-#include "kernels/arrow/block_reader.h"
+#include "kernels/arrow/table/block_reader.h"
 
 #include <algorithm>
 #include <deque>
@@ -9,10 +9,10 @@
 #include "arrow/io/file.h"
 #include "arrow/record_batch.h"
 #include "arrow/type.h"
-#include "kernels/arrow/normalize.h"
-#include "kernels/arrow/result.h"
-#include "kernels/arrow/table_file.h"
-#include "kernels/core/digest.h"
+#include "kernels/arrow/base/result.h"
+#include "kernels/arrow/table/normalize.h"
+#include "kernels/arrow/table/table_file.h"
+#include "kernels/core/base/digest.h"
 
 namespace tfdata_ext {
 namespace {

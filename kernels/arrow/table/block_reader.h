@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_ARROW_BLOCK_READER_H_
-#define TFDATA_EXT_KERNELS_ARROW_BLOCK_READER_H_
+#ifndef TFDATA_EXT_KERNELS_ARROW_TABLE_BLOCK_READER_H_
+#define TFDATA_EXT_KERNELS_ARROW_TABLE_BLOCK_READER_H_
 
 #include <cstdint>
 #include <map>
@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "kernels/arrow/memory_table.h"
-#include "kernels/core/column.h"
-#include "kernels/core/plan.h"
+#include "kernels/arrow/table/memory_table.h"
+#include "kernels/core/table/column.h"
+#include "kernels/core/table/plan.h"
 
 namespace tfdata_ext {
 
@@ -66,4 +66,4 @@ class BlockReader {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_ARROW_BLOCK_READER_H_
+#endif  // TFDATA_EXT_KERNELS_ARROW_TABLE_BLOCK_READER_H_

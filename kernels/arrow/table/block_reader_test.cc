@@ -1,4 +1,4 @@
-#include "kernels/arrow/block_reader.h"
+#include "kernels/arrow/table/block_reader.h"
 
 #include <unistd.h>
 
@@ -9,9 +9,9 @@
 #include "arrow/io/memory.h"
 #include "arrow/ipc/writer.h"
 #include "arrow/util/compression.h"
-#include "kernels/arrow/result.h"
-#include "kernels/core/gather.h"
-#include "kernels/core/testing.h"
+#include "kernels/arrow/base/result.h"
+#include "kernels/core/base/testing.h"
+#include "kernels/core/table/gather.h"
 #include "parquet/arrow/writer.h"
 
 namespace tfdata_ext {

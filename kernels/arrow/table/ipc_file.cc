@@ -6,9 +6,9 @@
 
 #include "arrow/io/memory.h"
 #include "arrow/ipc/reader.h"
-#include "kernels/arrow/ipc_layout.h"
-#include "kernels/arrow/result.h"
-#include "kernels/arrow/table_file.h"
+#include "kernels/arrow/base/result.h"
+#include "kernels/arrow/table/ipc_layout.h"
+#include "kernels/arrow/table/table_file.h"
 
 namespace tfdata_ext {
 namespace {

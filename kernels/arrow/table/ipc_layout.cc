@@ -1,4 +1,4 @@
-#include "kernels/arrow/ipc_layout.h"
+#include "kernels/arrow/table/ipc_layout.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -11,8 +11,8 @@
 #include "arrow/io/memory.h"
 #include "arrow/ipc/reader.h"
 #include "arrow/util/key_value_metadata.h"
-#include "kernels/arrow/result.h"
-#include "kernels/core/number.h"
+#include "kernels/arrow/base/result.h"
+#include "kernels/core/base/number.h"
 
 namespace tfdata_ext {
 namespace {

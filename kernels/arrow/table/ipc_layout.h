@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_ARROW_IPC_LAYOUT_H_
-#define TFDATA_EXT_KERNELS_ARROW_IPC_LAYOUT_H_
+#ifndef TFDATA_EXT_KERNELS_ARROW_TABLE_IPC_LAYOUT_H_
+#define TFDATA_EXT_KERNELS_ARROW_TABLE_IPC_LAYOUT_H_
 
 // Where the messages of an IPC file or stream are, found without decoding any.
 
@@ -58,4 +58,4 @@ struct IpcLayout {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_ARROW_IPC_LAYOUT_H_
+#endif  // TFDATA_EXT_KERNELS_ARROW_TABLE_IPC_LAYOUT_H_

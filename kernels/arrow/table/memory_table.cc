@@ -1,4 +1,4 @@
-#include "kernels/arrow/memory_table.h"
+#include "kernels/arrow/table/memory_table.h"
 
 #include <map>
 #include <mutex>
@@ -9,7 +9,7 @@
 #include "arrow/ipc/reader.h"
 #include "arrow/ipc/writer.h"
 #include "arrow/record_batch.h"
-#include "kernels/arrow/result.h"
+#include "kernels/arrow/base/result.h"
 
 namespace tfdata_ext {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_ARROW_MEMORY_TABLE_H_
-#define TFDATA_EXT_KERNELS_ARROW_MEMORY_TABLE_H_
+#ifndef TFDATA_EXT_KERNELS_ARROW_TABLE_MEMORY_TABLE_H_
+#define TFDATA_EXT_KERNELS_ARROW_TABLE_MEMORY_TABLE_H_
 
 #include <cstdint>
 #include <memory>
@@ -42,4 +42,4 @@ std::shared_ptr<const MemoryTable> ClaimTable(int64_t ticket);
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_ARROW_MEMORY_TABLE_H_
+#endif  // TFDATA_EXT_KERNELS_ARROW_TABLE_MEMORY_TABLE_H_

@@ -1,4 +1,4 @@
-#include "kernels/arrow/normalize.h"
+#include "kernels/arrow/table/normalize.h"
 
 #include <optional>
 
@@ -7,7 +7,7 @@
 #include "arrow/buffer.h"
 #include "arrow/type.h"
 #include "arrow/type_traits.h"
-#include "kernels/arrow/result.h"
+#include "kernels/arrow/base/result.h"
 
 namespace tfdata_ext {
 namespace {

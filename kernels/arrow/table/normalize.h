@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_ARROW_NORMALIZE_H_
-#define TFDATA_EXT_KERNELS_ARROW_NORMALIZE_H_
+#ifndef TFDATA_EXT_KERNELS_ARROW_TABLE_NORMALIZE_H_
+#define TFDATA_EXT_KERNELS_ARROW_TABLE_NORMALIZE_H_
 
 #include <array>
 #include <cstdint>
@@ -8,8 +8,8 @@
 #include <mutex>
 
 #include "arrow/type_fwd.h"
-#include "kernels/core/column.h"
-#include "kernels/core/plan.h"
+#include "kernels/core/table/column.h"
+#include "kernels/core/table/plan.h"
 
 namespace tfdata_ext {
 
@@ -32,4 +32,4 @@ class Normalizer {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_ARROW_NORMALIZE_H_
+#endif  // TFDATA_EXT_KERNELS_ARROW_TABLE_NORMALIZE_H_

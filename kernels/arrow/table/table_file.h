@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_ARROW_TABLE_FILE_H_
-#define TFDATA_EXT_KERNELS_ARROW_TABLE_FILE_H_
+#ifndef TFDATA_EXT_KERNELS_ARROW_TABLE_TABLE_FILE_H_
+#define TFDATA_EXT_KERNELS_ARROW_TABLE_TABLE_FILE_H_
 
 #include <cstdint>
 #include <functional>
@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "arrow/type_fwd.h"
-#include "kernels/core/plan.h"
+#include "kernels/core/table/plan.h"
 
 namespace tfdata_ext {
 
@@ -35,4 +35,4 @@ std::vector<int64_t> ParquetRowGroupBytes(
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_ARROW_TABLE_FILE_H_
+#endif  // TFDATA_EXT_KERNELS_ARROW_TABLE_TABLE_FILE_H_

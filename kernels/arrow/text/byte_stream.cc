@@ -1,4 +1,4 @@
-#include "kernels/arrow/byte_stream.h"
+#include "kernels/arrow/text/byte_stream.h"
 
 #include <fcntl.h>
 #include <iconv.h>
@@ -15,8 +15,8 @@
 #include <vector>
 
 #include "arrow/util/compression.h"
-#include "kernels/arrow/result.h"
-#include "kernels/core/error.h"
+#include "kernels/arrow/base/result.h"
+#include "kernels/core/base/error.h"
 
 namespace tfdata_ext {
 namespace {

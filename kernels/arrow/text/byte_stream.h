@@ -1,10 +1,10 @@
-#ifndef TFDATA_EXT_KERNELS_ARROW_BYTE_STREAM_H_
-#define TFDATA_EXT_KERNELS_ARROW_BYTE_STREAM_H_
+#ifndef TFDATA_EXT_KERNELS_ARROW_TEXT_BYTE_STREAM_H_
+#define TFDATA_EXT_KERNELS_ARROW_TEXT_BYTE_STREAM_H_
 
 #include <memory>
 
-#include "kernels/core/byte_source.h"
-#include "kernels/core/text_plan.h"
+#include "kernels/core/base/byte_source.h"
+#include "kernels/core/text/text_plan.h"
 
 namespace tfdata_ext {
 
@@ -17,4 +17,4 @@ void CheckTextFormat(const TextFile& file);
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_ARROW_BYTE_STREAM_H_
+#endif  // TFDATA_EXT_KERNELS_ARROW_TEXT_BYTE_STREAM_H_

@@ -1,4 +1,4 @@
-#include "kernels/arrow/byte_stream.h"
+#include "kernels/arrow/text/byte_stream.h"
 
 #include <unistd.h>
 
@@ -9,9 +9,9 @@
 #include "arrow/io/compressed.h"
 #include "arrow/io/memory.h"
 #include "arrow/util/compression.h"
-#include "kernels/arrow/result.h"
-#include "kernels/core/random.h"
-#include "kernels/core/testing.h"
+#include "kernels/arrow/base/result.h"
+#include "kernels/core/base/random.h"
+#include "kernels/core/base/testing.h"
 
 namespace tfdata_ext::testing {
 namespace {

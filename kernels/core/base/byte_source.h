@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_BYTE_SOURCE_H_
-#define TFDATA_EXT_KERNELS_CORE_BYTE_SOURCE_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_BASE_BYTE_SOURCE_H_
+#define TFDATA_EXT_KERNELS_CORE_BASE_BYTE_SOURCE_H_
 
 #include <algorithm>
 #include <cstddef>
@@ -30,4 +30,4 @@ class ByteSource {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_BYTE_SOURCE_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_BASE_BYTE_SOURCE_H_

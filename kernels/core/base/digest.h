@@ -1,12 +1,12 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_DIGEST_H_
-#define TFDATA_EXT_KERNELS_CORE_DIGEST_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_BASE_DIGEST_H_
+#define TFDATA_EXT_KERNELS_CORE_BASE_DIGEST_H_
 
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
 
-#include "kernels/core/random.h"
+#include "kernels/core/base/random.h"
 
 namespace tfdata_ext {
 
@@ -24,4 +24,4 @@ inline uint64_t DigestBytes(uint64_t digest, std::string_view bytes) {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_DIGEST_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_BASE_DIGEST_H_

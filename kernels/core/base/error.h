@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_ERROR_H_
-#define TFDATA_EXT_KERNELS_CORE_ERROR_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_BASE_ERROR_H_
+#define TFDATA_EXT_KERNELS_CORE_BASE_ERROR_H_
 
 #include <sstream>
 #include <stdexcept>
@@ -50,4 +50,4 @@ inline Error ChangedFileError(const std::string& path) {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_ERROR_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_BASE_ERROR_H_

@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_LIMITS_H_
-#define TFDATA_EXT_KERNELS_CORE_LIMITS_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_BASE_LIMITS_H_
+#define TFDATA_EXT_KERNELS_CORE_BASE_LIMITS_H_
 
 #include <cstdint>
 #include <limits>
@@ -32,4 +32,4 @@ inline int64_t DivideRoundingUp(int64_t a, int64_t b) {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_LIMITS_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_BASE_LIMITS_H_

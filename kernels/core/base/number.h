@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_NUMBER_H_
-#define TFDATA_EXT_KERNELS_CORE_NUMBER_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_BASE_NUMBER_H_
+#define TFDATA_EXT_KERNELS_CORE_BASE_NUMBER_H_
 
 // The element types of tensors, and casts between them.
 
@@ -170,4 +170,4 @@ Out Cast(In value) {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_NUMBER_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_BASE_NUMBER_H_

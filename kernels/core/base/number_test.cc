@@ -1,7 +1,7 @@
-#include "kernels/core/number.h"
+#include "kernels/core/base/number.h"
 
-#include "kernels/core/decimal.h"
-#include "kernels/core/testing.h"
+#include "kernels/core/base/testing.h"
+#include "kernels/core/table/decimal.h"
 
 namespace tfdata_ext {
 namespace {

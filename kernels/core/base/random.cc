@@ -1,4 +1,4 @@
-#include "kernels/core/random.h"
+#include "kernels/core/base/random.h"
 
 #include <algorithm>
 

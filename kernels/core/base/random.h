@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_RANDOM_H_
-#define TFDATA_EXT_KERNELS_CORE_RANDOM_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_BASE_RANDOM_H_
+#define TFDATA_EXT_KERNELS_CORE_BASE_RANDOM_H_
 
 // Stored checkpoints depend on every number that this file produces.
 
@@ -66,4 +66,4 @@ class Permutation {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_RANDOM_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_BASE_RANDOM_H_

@@ -1,11 +1,11 @@
-#include "kernels/core/recycler.h"
+#include "kernels/core/base/recycler.h"
 
 #include <algorithm>
 #include <cstdlib>
 #include <iterator>
 #include <new>
 
-#include "kernels/core/limits.h"
+#include "kernels/core/base/limits.h"
 
 namespace tfdata_ext {
 namespace {

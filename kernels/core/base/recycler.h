@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_RECYCLER_H_
-#define TFDATA_EXT_KERNELS_CORE_RECYCLER_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_BASE_RECYCLER_H_
+#define TFDATA_EXT_KERNELS_CORE_BASE_RECYCLER_H_
 
 #include <cstddef>
 #include <mutex>
@@ -46,4 +46,4 @@ class Recycler {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_RECYCLER_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_BASE_RECYCLER_H_

@@ -1,11 +1,11 @@
-#include "kernels/core/recycler.h"
+#include "kernels/core/base/recycler.h"
 
 #include <algorithm>
 #include <cstdint>
 #include <thread>
 #include <vector>
 
-#include "kernels/core/testing.h"
+#include "kernels/core/base/testing.h"
 
 namespace tfdata_ext {
 namespace {

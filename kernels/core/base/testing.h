@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_TESTING_H_
-#define TFDATA_EXT_KERNELS_CORE_TESTING_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_BASE_TESTING_H_
+#define TFDATA_EXT_KERNELS_CORE_BASE_TESTING_H_
 
 // What the C++ tests need of a framework, so that they build with no download.
 // A test file includes this once, and gets its main() from it.
@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/core/error.h"
+#include "kernels/core/base/error.h"
 
 namespace tfdata_ext::testing {
 
@@ -61,4 +61,4 @@ int main() {
   return failed > 0 || tfdata_ext::testing::tests.empty();
 }
 
-#endif  // TFDATA_EXT_KERNELS_CORE_TESTING_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_BASE_TESTING_H_

@@ -1,9 +1,9 @@
-#include "kernels/core/order.h"
+#include "kernels/core/order/order.h"
 
 #include <algorithm>
 
-#include "kernels/core/limits.h"
-#include "kernels/core/random.h"
+#include "kernels/core/base/limits.h"
+#include "kernels/core/base/random.h"
 
 namespace tfdata_ext {
 

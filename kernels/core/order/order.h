@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_ORDER_H_
-#define TFDATA_EXT_KERNELS_CORE_ORDER_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_ORDER_ORDER_H_
+#define TFDATA_EXT_KERNELS_CORE_ORDER_ORDER_H_
 
 // The order in which an epoch delivers the items of a source.
 
@@ -86,4 +86,4 @@ class EpochOrder {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_ORDER_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_ORDER_ORDER_H_

@@ -1,12 +1,12 @@
-#include "kernels/core/order.h"
+#include "kernels/core/order/order.h"
 
 #include <algorithm>
 #include <numeric>
 #include <set>
 
-#include "kernels/core/limits.h"
-#include "kernels/core/random.h"
-#include "kernels/core/testing.h"
+#include "kernels/core/base/limits.h"
+#include "kernels/core/base/random.h"
+#include "kernels/core/base/testing.h"
 
 namespace tfdata_ext {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/core/block_cache.h"
+#include "kernels/core/table/block_cache.h"
 
 namespace tfdata_ext {
 

@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_BLOCK_CACHE_H_
-#define TFDATA_EXT_KERNELS_CORE_BLOCK_CACHE_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TABLE_BLOCK_CACHE_H_
+#define TFDATA_EXT_KERNELS_CORE_TABLE_BLOCK_CACHE_H_
 
 #include <condition_variable>
 #include <cstdint>
@@ -11,7 +11,7 @@
 #include <mutex>
 #include <vector>
 
-#include "kernels/core/column.h"
+#include "kernels/core/table/column.h"
 
 namespace tfdata_ext {
 
@@ -54,4 +54,4 @@ class BlockCache {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_BLOCK_CACHE_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TABLE_BLOCK_CACHE_H_

@@ -1,10 +1,10 @@
-#include "kernels/core/block_cache.h"
+#include "kernels/core/table/block_cache.h"
 
 #include <array>
 #include <atomic>
 #include <thread>
 
-#include "kernels/core/testing.h"
+#include "kernels/core/base/testing.h"
 
 namespace tfdata_ext {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_COLUMN_H_
-#define TFDATA_EXT_KERNELS_CORE_COLUMN_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TABLE_COLUMN_H_
+#define TFDATA_EXT_KERNELS_CORE_TABLE_COLUMN_H_
 
 // Validated Arrow data as plain views, which need no Arrow header.
 
@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/core/number.h"
+#include "kernels/core/base/number.h"
 
 namespace tfdata_ext {
 
@@ -96,4 +96,4 @@ struct RowRun {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_COLUMN_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TABLE_COLUMN_H_

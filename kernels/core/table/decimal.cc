@@ -1,11 +1,11 @@
-#include "kernels/core/decimal.h"
+#include "kernels/core/table/decimal.h"
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <cstring>
 
-#include "kernels/core/number.h"
+#include "kernels/core/base/number.h"
 
 namespace tfdata_ext {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_DECIMAL_H_
-#define TFDATA_EXT_KERNELS_CORE_DECIMAL_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TABLE_DECIMAL_H_
+#define TFDATA_EXT_KERNELS_CORE_TABLE_DECIMAL_H_
 
 #include <cstdint>
 #include <optional>
@@ -23,4 +23,4 @@ struct Decimal {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_DECIMAL_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TABLE_DECIMAL_H_

@@ -1,10 +1,10 @@
-#include "kernels/core/gather.h"
+#include "kernels/core/table/gather.h"
 
 #include <algorithm>
 #include <cstddef>
 #include <string>
 
-#include "kernels/core/error.h"
+#include "kernels/core/base/error.h"
 
 namespace tfdata_ext {
 namespace {

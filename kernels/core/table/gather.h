@@ -1,13 +1,13 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_GATHER_H_
-#define TFDATA_EXT_KERNELS_CORE_GATHER_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TABLE_GATHER_H_
+#define TFDATA_EXT_KERNELS_CORE_TABLE_GATHER_H_
 
 #include <cstdint>
 #include <vector>
 
-#include "kernels/core/column.h"
-#include "kernels/core/limits.h"
-#include "kernels/core/plan.h"
-#include "kernels/core/values.h"
+#include "kernels/core/base/limits.h"
+#include "kernels/core/table/column.h"
+#include "kernels/core/table/plan.h"
+#include "kernels/core/table/values.h"
 
 namespace tfdata_ext {
 
@@ -71,4 +71,4 @@ class Gather {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_GATHER_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TABLE_GATHER_H_

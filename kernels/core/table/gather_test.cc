@@ -1,6 +1,6 @@
-#include "kernels/core/gather.h"
+#include "kernels/core/table/gather.h"
 
-#include "kernels/core/testing.h"
+#include "kernels/core/base/testing.h"
 
 namespace tfdata_ext {
 namespace {

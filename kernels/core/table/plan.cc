@@ -1,7 +1,7 @@
-#include "kernels/core/plan.h"
+#include "kernels/core/table/plan.h"
 
-#include "kernels/core/error.h"
-#include "kernels/core/limits.h"
+#include "kernels/core/base/error.h"
+#include "kernels/core/base/limits.h"
 
 namespace tfdata_ext {
 

@@ -1,12 +1,12 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_PLAN_H_
-#define TFDATA_EXT_KERNELS_CORE_PLAN_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TABLE_PLAN_H_
+#define TFDATA_EXT_KERNELS_CORE_TABLE_PLAN_H_
 
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "kernels/core/number.h"
+#include "kernels/core/base/number.h"
 
 namespace tfdata_ext {
 
@@ -59,4 +59,4 @@ struct Leaf {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_PLAN_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TABLE_PLAN_H_

@@ -1,9 +1,9 @@
-#include "kernels/core/values.h"
+#include "kernels/core/table/values.h"
 
 #include <charconv>
 #include <string_view>
 
-#include "kernels/core/decimal.h"
+#include "kernels/core/table/decimal.h"
 
 namespace tfdata_ext {
 namespace {

@@ -1,13 +1,13 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_VALUES_H_
-#define TFDATA_EXT_KERNELS_CORE_VALUES_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TABLE_VALUES_H_
+#define TFDATA_EXT_KERNELS_CORE_TABLE_VALUES_H_
 
 // Copies values out of a column, with fills and casts.
 
 #include <cstdint>
 #include <string>
 
-#include "kernels/core/column.h"
-#include "kernels/core/plan.h"
+#include "kernels/core/table/column.h"
+#include "kernels/core/table/plan.h"
 
 namespace tfdata_ext {
 
@@ -61,4 +61,4 @@ inline constexpr int kPrefetchDistance = 16;
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_VALUES_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TABLE_VALUES_H_

@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_BYTE_MASK_H_
-#define TFDATA_EXT_KERNELS_CORE_BYTE_MASK_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_BYTE_MASK_H_
+#define TFDATA_EXT_KERNELS_CORE_TEXT_BYTE_MASK_H_
 
 // Tests 64 bytes at a time, with instructions that every x86-64 has.
 
@@ -51,4 +51,4 @@ inline uint64_t NonAsciiMask(const char* text) {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_BYTE_MASK_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_BYTE_MASK_H_

@@ -1,10 +1,10 @@
-#include "kernels/core/line_reader.h"
+#include "kernels/core/text/line_reader.h"
 
 #include <utility>
 
-#include "kernels/core/error.h"
-#include "kernels/core/random.h"
-#include "kernels/core/tokenizer.h"
+#include "kernels/core/base/error.h"
+#include "kernels/core/base/random.h"
+#include "kernels/core/text/tokenizer.h"
 
 namespace tfdata_ext {
 namespace {

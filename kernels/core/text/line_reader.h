@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_LINE_READER_H_
-#define TFDATA_EXT_KERNELS_CORE_LINE_READER_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_LINE_READER_H_
+#define TFDATA_EXT_KERNELS_CORE_TEXT_LINE_READER_H_
 
 #include <cstdint>
 #include <optional>
@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/core/line_splitter.h"
-#include "kernels/core/text_plan.h"
-#include "kernels/core/text_snapshot.h"
+#include "kernels/core/text/line_splitter.h"
+#include "kernels/core/text/text_plan.h"
+#include "kernels/core/text/text_snapshot.h"
 
 namespace tfdata_ext {
 
@@ -66,4 +66,4 @@ class LineReader {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_LINE_READER_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_LINE_READER_H_

@@ -1,10 +1,10 @@
-#include "kernels/core/line_splitter.h"
+#include "kernels/core/text/line_splitter.h"
 
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
-#include "kernels/core/byte_mask.h"
+#include "kernels/core/text/byte_mask.h"
 
 namespace tfdata_ext {
 namespace {

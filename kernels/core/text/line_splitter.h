@@ -1,13 +1,13 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_LINE_SPLITTER_H_
-#define TFDATA_EXT_KERNELS_CORE_LINE_SPLITTER_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_LINE_SPLITTER_H_
+#define TFDATA_EXT_KERNELS_CORE_TEXT_LINE_SPLITTER_H_
 
 #include <cstdint>
 #include <memory>
 #include <string_view>
 #include <vector>
 
-#include "kernels/core/byte_source.h"
-#include "kernels/core/limits.h"
+#include "kernels/core/base/byte_source.h"
+#include "kernels/core/base/limits.h"
 
 namespace tfdata_ext {
 
@@ -51,4 +51,4 @@ class LineSplitter {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_LINE_SPLITTER_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_LINE_SPLITTER_H_

@@ -1,8 +1,8 @@
-#include "kernels/core/line_splitter.h"
+#include "kernels/core/text/line_splitter.h"
 
-#include "kernels/core/random.h"
-#include "kernels/core/testing.h"
-#include "kernels/core/text_testing.h"
+#include "kernels/core/base/random.h"
+#include "kernels/core/base/testing.h"
+#include "kernels/core/text/text_testing.h"
 
 namespace tfdata_ext::testing {
 namespace {

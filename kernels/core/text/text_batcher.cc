@@ -1,9 +1,9 @@
-#include "kernels/core/text_batcher.h"
+#include "kernels/core/text/text_batcher.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "kernels/core/random.h"
+#include "kernels/core/base/random.h"
 
 namespace tfdata_ext {
 

@@ -1,14 +1,14 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_BATCHER_H_
-#define TFDATA_EXT_KERNELS_CORE_TEXT_BATCHER_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_BATCHER_H_
+#define TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_BATCHER_H_
 
 #include <cstdint>
 #include <vector>
 
-#include "kernels/core/line_reader.h"
-#include "kernels/core/text_plan.h"
-#include "kernels/core/text_record.h"
-#include "kernels/core/text_snapshot.h"
-#include "kernels/core/tokenizer.h"
+#include "kernels/core/text/line_reader.h"
+#include "kernels/core/text/text_plan.h"
+#include "kernels/core/text/text_record.h"
+#include "kernels/core/text/text_snapshot.h"
+#include "kernels/core/text/tokenizer.h"
 
 namespace tfdata_ext {
 
@@ -55,4 +55,4 @@ class TextBatcher {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_BATCHER_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_BATCHER_H_

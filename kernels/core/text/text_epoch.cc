@@ -1,4 +1,4 @@
-#include "kernels/core/text_epoch.h"
+#include "kernels/core/text/text_epoch.h"
 
 namespace tfdata_ext {
 namespace {

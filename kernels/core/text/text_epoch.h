@@ -1,9 +1,9 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_EPOCH_H_
-#define TFDATA_EXT_KERNELS_CORE_TEXT_EPOCH_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_EPOCH_H_
+#define TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_EPOCH_H_
 
 #include <cstdint>
 
-#include "kernels/core/text_batcher.h"
+#include "kernels/core/text/text_batcher.h"
 
 namespace tfdata_ext {
 
@@ -35,4 +35,4 @@ class TextEpoch {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_EPOCH_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_EPOCH_H_

@@ -1,9 +1,9 @@
-#include "kernels/core/text_epoch.h"
+#include "kernels/core/text/text_epoch.h"
 
 #include <map>
 
-#include "kernels/core/testing.h"
-#include "kernels/core/text_testing.h"
+#include "kernels/core/base/testing.h"
+#include "kernels/core/text/text_testing.h"
 
 namespace tfdata_ext::testing {
 namespace {

@@ -8,8 +8,8 @@
 #include <iostream>
 #include <map>
 
-#include "kernels/core/text_testing.h"
-#include "kernels/core/vocabulary.h"
+#include "kernels/core/text/text_testing.h"
+#include "kernels/core/text/vocabulary.h"
 
 namespace tfdata_ext::testing {
 namespace {

@@ -1,8 +1,8 @@
-#include "kernels/core/text_plan.h"
+#include "kernels/core/text/text_plan.h"
 
 #include <algorithm>
 
-#include "kernels/core/error.h"
+#include "kernels/core/base/error.h"
 
 namespace tfdata_ext {
 

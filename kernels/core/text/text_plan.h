@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_PLAN_H_
-#define TFDATA_EXT_KERNELS_CORE_TEXT_PLAN_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_PLAN_H_
+#define TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_PLAN_H_
 
 #include <cstdint>
 #include <memory>
@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "kernels/core/byte_source.h"
-#include "kernels/core/limits.h"
-#include "kernels/core/vocabulary.h"
+#include "kernels/core/base/byte_source.h"
+#include "kernels/core/base/limits.h"
+#include "kernels/core/text/vocabulary.h"
 
 namespace tfdata_ext {
 
@@ -77,4 +77,4 @@ class TextHost {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_PLAN_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_PLAN_H_

@@ -1,4 +1,4 @@
-#include "kernels/core/text_record.h"
+#include "kernels/core/text/text_record.h"
 
 #include <cstring>
 

@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_RECORD_H_
-#define TFDATA_EXT_KERNELS_CORE_TEXT_RECORD_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_RECORD_H_
+#define TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_RECORD_H_
 
 // A record is one tokenized line, as 32-bit words that can be moved, joined and
 // saved as they are. Each side in turn has its number of tokens, then either
@@ -11,9 +11,9 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/core/line_reader.h"
-#include "kernels/core/text_plan.h"
-#include "kernels/core/tokenizer.h"
+#include "kernels/core/text/line_reader.h"
+#include "kernels/core/text/text_plan.h"
+#include "kernels/core/text/tokenizer.h"
 
 namespace tfdata_ext {
 
@@ -90,4 +90,4 @@ String* WriteLine(const TextPlan& plan, const Tokens& tokens, String* out) {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_RECORD_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_RECORD_H_

@@ -1,11 +1,11 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_SNAPSHOT_H_
-#define TFDATA_EXT_KERNELS_CORE_TEXT_SNAPSHOT_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_SNAPSHOT_H_
+#define TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_SNAPSHOT_H_
 
 #include <cstdint>
 #include <vector>
 
-#include "kernels/core/error.h"
-#include "kernels/core/limits.h"
+#include "kernels/core/base/error.h"
+#include "kernels/core/base/limits.h"
 
 namespace tfdata_ext {
 
@@ -44,4 +44,4 @@ class SnapshotNumbers {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_SNAPSHOT_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_SNAPSHOT_H_

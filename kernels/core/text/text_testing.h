@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_TESTING_H_
-#define TFDATA_EXT_KERNELS_CORE_TEXT_TESTING_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_TESTING_H_
+#define TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_TESTING_H_
 
 // Slow and plain answers, which the text tests and the fuzzer compare with.
 
@@ -11,10 +11,10 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/core/byte_mask.h"
-#include "kernels/core/byte_source.h"
-#include "kernels/core/line_splitter.h"
-#include "kernels/core/tokenizer.h"
+#include "kernels/core/base/byte_source.h"
+#include "kernels/core/text/byte_mask.h"
+#include "kernels/core/text/line_splitter.h"
+#include "kernels/core/text/tokenizer.h"
 
 namespace tfdata_ext::testing {
 
@@ -145,4 +145,4 @@ inline bool PlainIsUtf8(const std::string& text) {
 
 }  // namespace tfdata_ext::testing
 
-#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_TESTING_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_TESTING_H_

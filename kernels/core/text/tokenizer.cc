@@ -1,8 +1,8 @@
-#include "kernels/core/tokenizer.h"
+#include "kernels/core/text/tokenizer.h"
 
 #include <algorithm>
 
-#include "kernels/core/byte_mask.h"
+#include "kernels/core/text/byte_mask.h"
 
 namespace tfdata_ext {
 namespace {

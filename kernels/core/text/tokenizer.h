@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_TOKENIZER_H_
-#define TFDATA_EXT_KERNELS_CORE_TOKENIZER_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_TOKENIZER_H_
+#define TFDATA_EXT_KERNELS_CORE_TEXT_TOKENIZER_H_
 
 #include <cstdint>
 #include <string>
@@ -39,4 +39,4 @@ class Tokenizer {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_TOKENIZER_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_TOKENIZER_H_

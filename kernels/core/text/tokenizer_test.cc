@@ -1,7 +1,7 @@
-#include "kernels/core/tokenizer.h"
+#include "kernels/core/text/tokenizer.h"
 
-#include "kernels/core/testing.h"
-#include "kernels/core/text_testing.h"
+#include "kernels/core/base/testing.h"
+#include "kernels/core/text/text_testing.h"
 
 namespace tfdata_ext::testing {
 namespace {

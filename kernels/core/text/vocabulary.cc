@@ -1,11 +1,11 @@
-#include "kernels/core/vocabulary.h"
+#include "kernels/core/text/vocabulary.h"
 
 #include <algorithm>
 #include <array>
 #include <functional>
 #include <limits>
 
-#include "kernels/core/number.h"
+#include "kernels/core/base/number.h"
 
 namespace tfdata_ext {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_VOCABULARY_H_
-#define TFDATA_EXT_KERNELS_CORE_VOCABULARY_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_TEXT_VOCABULARY_H_
+#define TFDATA_EXT_KERNELS_CORE_TEXT_VOCABULARY_H_
 
 #include <cstdint>
 #include <string>
@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/core/error.h"
+#include "kernels/core/base/error.h"
 
 namespace tfdata_ext {
 
@@ -82,4 +82,4 @@ class TokenCounter {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_VOCABULARY_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_TEXT_VOCABULARY_H_

@@ -1,6 +1,6 @@
-#include "kernels/core/vocabulary.h"
+#include "kernels/core/text/vocabulary.h"
 
-#include "kernels/core/testing.h"
+#include "kernels/core/base/testing.h"
 
 namespace tfdata_ext::testing {
 namespace {

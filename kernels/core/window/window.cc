@@ -1,4 +1,4 @@
-#include "kernels/core/window.h"
+#include "kernels/core/window/window.h"
 
 #include <utility>
 

@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_CORE_WINDOW_H_
-#define TFDATA_EXT_KERNELS_CORE_WINDOW_H_
+#ifndef TFDATA_EXT_KERNELS_CORE_WINDOW_WINDOW_H_
+#define TFDATA_EXT_KERNELS_CORE_WINDOW_WINDOW_H_
 
 // Which rows make which windows. Nothing here overflows, for any arguments.
 
@@ -8,8 +8,8 @@
 #include <deque>
 #include <vector>
 
-#include "kernels/core/error.h"
-#include "kernels/core/limits.h"
+#include "kernels/core/base/error.h"
+#include "kernels/core/base/limits.h"
 
 namespace tfdata_ext {
 
@@ -105,4 +105,4 @@ class WindowQueue {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_CORE_WINDOW_H_
+#endif  // TFDATA_EXT_KERNELS_CORE_WINDOW_WINDOW_H_

@@ -1,9 +1,9 @@
-#include "kernels/core/window.h"
+#include "kernels/core/window/window.h"
 
 #include <vector>
 
-#include "kernels/core/random.h"
-#include "kernels/core/testing.h"
+#include "kernels/core/base/random.h"
+#include "kernels/core/base/testing.h"
 
 namespace tfdata_ext {
 namespace {

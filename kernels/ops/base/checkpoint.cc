@@ -1,7 +1,7 @@
-#include "kernels/ops/checkpoint.h"
+#include "kernels/ops/base/checkpoint.h"
 
-#include "kernels/ops/guard.h"
-#include "kernels/ops/tensors.h"
+#include "kernels/ops/base/guard.h"
+#include "kernels/ops/base/tensors.h"
 
 namespace tfdata_ext {
 namespace {

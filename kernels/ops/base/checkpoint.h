@@ -1,11 +1,11 @@
-#ifndef TFDATA_EXT_KERNELS_OPS_CHECKPOINT_H_
-#define TFDATA_EXT_KERNELS_OPS_CHECKPOINT_H_
+#ifndef TFDATA_EXT_KERNELS_OPS_BASE_CHECKPOINT_H_
+#define TFDATA_EXT_KERNELS_OPS_BASE_CHECKPOINT_H_
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
-#include "kernels/core/limits.h"
+#include "kernels/core/base/limits.h"
 #include "tensorflow/core/framework/dataset.h"
 
 namespace tfdata_ext {
@@ -51,4 +51,4 @@ class CheckpointReader {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_OPS_CHECKPOINT_H_
+#endif  // TFDATA_EXT_KERNELS_OPS_BASE_CHECKPOINT_H_

@@ -1,8 +1,8 @@
-#include "kernels/ops/guard.h"
+#include "kernels/ops/base/guard.h"
 
 #include <new>
 
-#include "kernels/arrow/printable.h"
+#include "kernels/arrow/base/printable.h"
 
 namespace tfdata_ext {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_OPS_GUARD_H_
-#define TFDATA_EXT_KERNELS_OPS_GUARD_H_
+#ifndef TFDATA_EXT_KERNELS_OPS_BASE_GUARD_H_
+#define TFDATA_EXT_KERNELS_OPS_BASE_GUARD_H_
 
 // The border between our exceptions and TensorFlow's statuses.
 
@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "kernels/core/error.h"
+#include "kernels/core/base/error.h"
 
 namespace tfdata_ext {
 
@@ -39,4 +39,4 @@ absl::Status Guarded(Action&& action) {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_OPS_GUARD_H_
+#endif  // TFDATA_EXT_KERNELS_OPS_BASE_GUARD_H_

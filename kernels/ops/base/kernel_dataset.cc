@@ -1,6 +1,6 @@
-#include "kernels/ops/kernel_dataset.h"
+#include "kernels/ops/base/kernel_dataset.h"
 
-#include "kernels/ops/source_state.h"
+#include "kernels/ops/source/source_state.h"
 #include "tensorflow/core/graph/graph.h"
 
 namespace tfdata_ext {

@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_OPS_KERNEL_DATASET_H_
-#define TFDATA_EXT_KERNELS_OPS_KERNEL_DATASET_H_
+#ifndef TFDATA_EXT_KERNELS_OPS_BASE_KERNEL_DATASET_H_
+#define TFDATA_EXT_KERNELS_OPS_BASE_KERNEL_DATASET_H_
 
 // What every dataset op here shares: reading its arguments, and writing itself
 // back into a graph.
@@ -9,10 +9,10 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/core/limits.h"
-#include "kernels/ops/checkpoint.h"
-#include "kernels/ops/guard.h"
-#include "kernels/ops/tensors.h"
+#include "kernels/core/base/limits.h"
+#include "kernels/ops/base/checkpoint.h"
+#include "kernels/ops/base/guard.h"
+#include "kernels/ops/base/tensors.h"
 #include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/dataset.h"
 #include "tensorflow/core/framework/op.h"
@@ -105,4 +105,4 @@ inline void ThrowIfCancelled(tf::CancellationManager* cancellation) {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_OPS_KERNEL_DATASET_H_
+#endif  // TFDATA_EXT_KERNELS_OPS_BASE_KERNEL_DATASET_H_

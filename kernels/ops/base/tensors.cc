@@ -1,12 +1,12 @@
-#include "kernels/ops/tensors.h"
+#include "kernels/ops/base/tensors.h"
 
 #include <sys/mman.h>
 
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "kernels/core/recycler.h"
-#include "kernels/ops/guard.h"
+#include "kernels/core/base/recycler.h"
+#include "kernels/ops/base/guard.h"
 #include "tensorflow/core/kernels/ragged_tensor_variant.h"
 
 namespace tfdata_ext {

@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_OPS_TENSORS_H_
-#define TFDATA_EXT_KERNELS_OPS_TENSORS_H_
+#ifndef TFDATA_EXT_KERNELS_OPS_BASE_TENSORS_H_
+#define TFDATA_EXT_KERNELS_OPS_BASE_TENSORS_H_
 
 // Makes the tensors of an element.
 
@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/core/limits.h"
+#include "kernels/core/base/limits.h"
 #include "tensorflow/core/framework/tensor.h"
 
 namespace tfdata_ext {
@@ -44,4 +44,4 @@ std::vector<tf::Tensor> DenseParts(const tf::Tensor& tensor);
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_OPS_TENSORS_H_
+#endif  // TFDATA_EXT_KERNELS_OPS_BASE_TENSORS_H_

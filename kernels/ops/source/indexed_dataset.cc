@@ -1,9 +1,9 @@
-#include "kernels/ops/indexed_dataset.h"
+#include "kernels/ops/source/indexed_dataset.h"
 
 #include <algorithm>
 #include <optional>
 
-#include "kernels/core/digest.h"
+#include "kernels/core/base/digest.h"
 
 namespace tfdata_ext {
 namespace {

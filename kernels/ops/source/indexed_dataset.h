@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_OPS_INDEXED_DATASET_H_
-#define TFDATA_EXT_KERNELS_OPS_INDEXED_DATASET_H_
+#ifndef TFDATA_EXT_KERNELS_OPS_SOURCE_INDEXED_DATASET_H_
+#define TFDATA_EXT_KERNELS_OPS_SOURCE_INDEXED_DATASET_H_
 
 // Batching, shuffling, splits and checkpoints for sources whose items can be
 // counted and read by number.
@@ -10,8 +10,8 @@
 #include <set>
 #include <vector>
 
-#include "kernels/core/order.h"
-#include "kernels/ops/source_dataset.h"
+#include "kernels/core/order/order.h"
+#include "kernels/ops/source/source_dataset.h"
 
 // Starts an op's definition with the arguments that IndexedDataset reads.
 #define REGISTER_INDEXED_DATASET_OP(name) \
@@ -91,4 +91,4 @@ class IndexedDataset : public SourceDataset {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_OPS_INDEXED_DATASET_H_
+#endif  // TFDATA_EXT_KERNELS_OPS_SOURCE_INDEXED_DATASET_H_

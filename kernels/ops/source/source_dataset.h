@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_OPS_SOURCE_DATASET_H_
-#define TFDATA_EXT_KERNELS_OPS_SOURCE_DATASET_H_
+#ifndef TFDATA_EXT_KERNELS_OPS_SOURCE_SOURCE_DATASET_H_
+#define TFDATA_EXT_KERNELS_OPS_SOURCE_SOURCE_DATASET_H_
 
 // What every source shares: its state, an iterator's epoch, and its splits.
 
@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "kernels/ops/kernel_dataset.h"
-#include "kernels/ops/source_state.h"
-#include "kernels/ops/split.h"
+#include "kernels/ops/base/kernel_dataset.h"
+#include "kernels/ops/source/source_state.h"
+#include "kernels/ops/source/split.h"
 #include "tensorflow/core/data/split_utils.h"
 
 namespace tfdata_ext {
@@ -98,4 +98,4 @@ class SourceIterator : public tf::data::DatasetIterator<Dataset> {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_OPS_SOURCE_DATASET_H_
+#endif  // TFDATA_EXT_KERNELS_OPS_SOURCE_SOURCE_DATASET_H_

@@ -1,4 +1,4 @@
-#include "kernels/ops/source_state.h"
+#include "kernels/ops/source/source_state.h"
 
 #include <sys/stat.h>
 

@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_OPS_SOURCE_STATE_H_
-#define TFDATA_EXT_KERNELS_OPS_SOURCE_STATE_H_
+#ifndef TFDATA_EXT_KERNELS_OPS_SOURCE_SOURCE_STATE_H_
+#define TFDATA_EXT_KERNELS_OPS_SOURCE_SOURCE_STATE_H_
 
 #include <array>
 #include <cstdint>
@@ -9,9 +9,9 @@
 #include <optional>
 #include <string>
 
-#include "kernels/arrow/memory_table.h"
-#include "kernels/core/random.h"
-#include "kernels/ops/kernel_dataset.h"
+#include "kernels/arrow/table/memory_table.h"
+#include "kernels/core/base/random.h"
+#include "kernels/ops/base/kernel_dataset.h"
 
 namespace tfdata_ext {
 
@@ -78,4 +78,4 @@ void CheckExportSize(int64_t bytes);
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_OPS_SOURCE_STATE_H_
+#endif  // TFDATA_EXT_KERNELS_OPS_SOURCE_SOURCE_STATE_H_

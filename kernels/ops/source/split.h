@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_OPS_SPLIT_H_
-#define TFDATA_EXT_KERNELS_OPS_SPLIT_H_
+#ifndef TFDATA_EXT_KERNELS_OPS_SOURCE_SPLIT_H_
+#define TFDATA_EXT_KERNELS_OPS_SOURCE_SPLIT_H_
 
 // How the tf.data service shares an epoch among its workers.
 
@@ -9,7 +9,7 @@
 #include <optional>
 #include <string>
 
-#include "kernels/ops/source_state.h"
+#include "kernels/ops/source/source_state.h"
 
 namespace tfdata_ext {
 
@@ -101,4 +101,4 @@ class EpochSplitProvider : public tf::data::SplitProvider {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_OPS_SPLIT_H_
+#endif  // TFDATA_EXT_KERNELS_OPS_SOURCE_SPLIT_H_

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "kernels/arrow/block_reader.h"
-#include "kernels/core/block_cache.h"
-#include "kernels/ops/conversion.h"
-#include "kernels/ops/indexed_dataset.h"
+#include "kernels/arrow/table/block_reader.h"
+#include "kernels/core/table/block_cache.h"
+#include "kernels/ops/source/indexed_dataset.h"
+#include "kernels/ops/table/conversion.h"
 
 namespace tfdata_ext {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/ops/conversion.h"
+#include "kernels/ops/table/conversion.h"
 
 #include <algorithm>
 

@@ -1,13 +1,13 @@
-#ifndef TFDATA_EXT_KERNELS_OPS_CONVERSION_H_
-#define TFDATA_EXT_KERNELS_OPS_CONVERSION_H_
+#ifndef TFDATA_EXT_KERNELS_OPS_TABLE_CONVERSION_H_
+#define TFDATA_EXT_KERNELS_OPS_TABLE_CONVERSION_H_
 
 // The one conversion from rows of Arrow data to tensors.
 
 #include <string_view>
 #include <vector>
 
-#include "kernels/core/gather.h"
-#include "kernels/ops/kernel_dataset.h"
+#include "kernels/core/table/gather.h"
+#include "kernels/ops/base/kernel_dataset.h"
 
 namespace tfdata_ext {
 
@@ -70,4 +70,4 @@ class Conversion {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_OPS_CONVERSION_H_
+#endif  // TFDATA_EXT_KERNELS_OPS_TABLE_CONVERSION_H_

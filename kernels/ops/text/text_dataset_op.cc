@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "kernels/arrow/byte_stream.h"
-#include "kernels/core/text_epoch.h"
-#include "kernels/ops/source_dataset.h"
+#include "kernels/arrow/text/byte_stream.h"
+#include "kernels/core/text/text_epoch.h"
+#include "kernels/ops/source/source_dataset.h"
 
 namespace tfdata_ext {
 namespace {

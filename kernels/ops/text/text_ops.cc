@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "kernels/arrow/byte_stream.h"
-#include "kernels/core/line_splitter.h"
-#include "kernels/core/vocabulary.h"
-#include "kernels/ops/kernel_dataset.h"
+#include "kernels/arrow/text/byte_stream.h"
+#include "kernels/core/text/line_splitter.h"
+#include "kernels/core/text/vocabulary.h"
+#include "kernels/ops/base/kernel_dataset.h"
 
 namespace tfdata_ext {
 namespace {

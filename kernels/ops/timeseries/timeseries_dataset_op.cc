@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/ops/indexed_dataset.h"
+#include "kernels/ops/source/indexed_dataset.h"
 
 namespace tfdata_ext {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_OPS_ROW_BUFFER_H_
-#define TFDATA_EXT_KERNELS_OPS_ROW_BUFFER_H_
+#ifndef TFDATA_EXT_KERNELS_OPS_WINDOW_ROW_BUFFER_H_
+#define TFDATA_EXT_KERNELS_OPS_WINDOW_ROW_BUFFER_H_
 
 // The recent rows of one dense leaf, packed so that a window is a copy or two.
 
@@ -13,7 +13,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "kernels/ops/kernel_dataset.h"
+#include "kernels/ops/base/kernel_dataset.h"
 #include "tensorflow/core/framework/resource_handle.h"
 #include "tensorflow/core/framework/variant.h"
 
@@ -223,4 +223,4 @@ class RowBuffer {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_OPS_ROW_BUFFER_H_
+#endif  // TFDATA_EXT_KERNELS_OPS_WINDOW_ROW_BUFFER_H_

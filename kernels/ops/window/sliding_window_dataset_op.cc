@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "kernels/ops/row_buffer.h"
-#include "kernels/ops/windowing_dataset.h"
+#include "kernels/ops/window/row_buffer.h"
+#include "kernels/ops/window/windowing_dataset.h"
 
 namespace tfdata_ext {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/ops/tensor_list_dataset.h"
+#include "kernels/ops/window/tensor_list_dataset.h"
 
 #include <mutex>
 #include <utility>

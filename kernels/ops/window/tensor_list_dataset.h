@@ -1,11 +1,11 @@
-#ifndef TFDATA_EXT_KERNELS_OPS_TENSOR_LIST_DATASET_H_
-#define TFDATA_EXT_KERNELS_OPS_TENSOR_LIST_DATASET_H_
+#ifndef TFDATA_EXT_KERNELS_OPS_WINDOW_TENSOR_LIST_DATASET_H_
+#define TFDATA_EXT_KERNELS_OPS_WINDOW_TENSOR_LIST_DATASET_H_
 
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "kernels/ops/kernel_dataset.h"
+#include "kernels/ops/base/kernel_dataset.h"
 
 namespace tfdata_ext {
 
@@ -54,4 +54,4 @@ class TensorListDataset : public tf::data::DatasetBase {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_OPS_TENSOR_LIST_DATASET_H_
+#endif  // TFDATA_EXT_KERNELS_OPS_WINDOW_TENSOR_LIST_DATASET_H_

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "kernels/ops/tensor_list_dataset.h"
-#include "kernels/ops/windowing_dataset.h"
+#include "kernels/ops/window/tensor_list_dataset.h"
+#include "kernels/ops/window/windowing_dataset.h"
 
 namespace tfdata_ext {
 namespace {

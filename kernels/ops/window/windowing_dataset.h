@@ -1,5 +1,5 @@
-#ifndef TFDATA_EXT_KERNELS_OPS_WINDOWING_DATASET_H_
-#define TFDATA_EXT_KERNELS_OPS_WINDOWING_DATASET_H_
+#ifndef TFDATA_EXT_KERNELS_OPS_WINDOW_WINDOWING_DATASET_H_
+#define TFDATA_EXT_KERNELS_OPS_WINDOW_WINDOWING_DATASET_H_
 
 // What the two window ops share: four arguments, and an iterator over an input.
 
@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "kernels/core/random.h"
-#include "kernels/core/window.h"
-#include "kernels/ops/kernel_dataset.h"
+#include "kernels/core/base/random.h"
+#include "kernels/core/window/window.h"
+#include "kernels/ops/base/kernel_dataset.h"
 
 namespace tfdata_ext {
 
@@ -175,4 +175,4 @@ class WindowingIterator : public tf::data::DatasetIterator<Dataset> {
 
 }  // namespace tfdata_ext
 
-#endif  // TFDATA_EXT_KERNELS_OPS_WINDOWING_DATASET_H_
+#endif  // TFDATA_EXT_KERNELS_OPS_WINDOW_WINDOWING_DATASET_H_

@@ -1,0 +1,1 @@
+"""From selectors and Arrow types to the plan of each tensor."""

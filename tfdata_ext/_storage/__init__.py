@@ -1,0 +1,1 @@
+"""Where files are: locations, listings and the layouts of folders."""

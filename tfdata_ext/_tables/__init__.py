@@ -1,0 +1,1 @@
+"""Files or memory as one table, and ArrowDataset."""

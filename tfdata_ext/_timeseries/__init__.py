@@ -1,0 +1,1 @@
+"""Series in a table, and their windows."""
