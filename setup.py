@@ -22,6 +22,11 @@ LAYER_FLAGS = {
     "arrow": "-std=c++20 -O2 -isystem pyarrow/include",
     "ops": "-std=c++17 -O2 -isystem tensorflow/include -DEIGEN_MAX_ALIGN_BYTES=64",
 }
+# Parsing these takes most of an op's time to compile, so it is done once.
+PRECOMPILED = [
+    "tensorflow/core/framework/dataset.h",
+    "tensorflow/core/framework/common_shape_fns.h",
+]
 
 
 def installed(*names: str) -> tuple[str, str]:
@@ -70,10 +75,16 @@ def ninja_script(compiler: list[str], sources: list[str]) -> str:
         # No run path: the package imports both libraries, wherever they are, before it loads.
         f"  command = $cxx -shared -Wl,--no-undefined $in {' '.join(libraries)} -o $out",
         "  description = link $out",
+        "build tensorflow.h.gch: compile tensorflow.h",
+        f"  flags = {LAYER_FLAGS['ops']} -x c++-header",
     ]
     for source in sources:
-        lines.append(f"build {source}.o: compile source/{source}")
-        lines.append(f"  flags = {LAYER_FLAGS[Path(source).parts[1]]}")
+        layer = Path(source).parts[1]
+        needs, flags = (
+            ("| tensorflow.h.gch", "-include tensorflow.h") if layer == "ops" else ("", "")
+        )
+        lines.append(f"build {source}.o: compile source/{source} {needs}")
+        lines.append(f"  flags = {LAYER_FLAGS[layer]} {flags}")
     lines.append(f"build {LIBRARY}: link {' '.join(f'{source}.o' for source in sources)}")
     return "\n".join(lines) + "\n"
 
@@ -107,6 +118,10 @@ class BuildKernels(build_ext):
         for name, target in {**links, "source": Path("../..")}.items():
             (folder / name).unlink(missing_ok=True)
             (folder / name).symlink_to(target)
+        header = folder / "tensorflow.h"
+        includes = "".join(f'#include "{name}"\n' for name in PRECOMPILED)
+        if not header.exists() or header.read_text() != includes:
+            header.write_text(includes)
         (folder / "build.ninja").write_text(ninja_script(compiler, self.extensions[0].sources))
         jobs = len(os.sched_getaffinity(0))
         if subprocess.run([*ninja, "-C", folder, f"-j{jobs}", "-k0"]).returncode:
@@ -133,6 +148,5 @@ setup(
     install_requires=[
         *(f"{name}=={version}" for name, version in BUILT_FOR.items()),
         "numpy",
-        "absl-py",
     ],
 )
