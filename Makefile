@@ -32,6 +32,7 @@ lint: $(call installed,lint) ## Check format, style and types
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES) && echo "clang-format: no changes"
 
 format: $(call installed,lint) ## Format the Python and the C++

@@ -1,19 +1,16 @@
 """The command line: `python -m tfdata_ext`."""
 
 import argparse
-import re
 import signal
 import sys
 
 import tensorflow as tf
 
+from tfdata_ext._base.errors import fault_of
 from tfdata_ext._base.native import BUILT_FOR
 from tfdata_ext._base.terminal import escaped
 from tfdata_ext._cli import inspection
 from tfdata_ext._version import __version__
-
-# What TensorFlow puts around a kernel's message.
-_OP_TRACE = re.compile(r"^\{\{function_node \S+\}\} |\s*\[Op:\w+\].*$")
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -36,7 +33,7 @@ def main(arguments: list[str] | None = None) -> int:
         for line in inspection.report(options.source, options.rows):
             print(line)
     except (ValueError, OSError, tf.errors.OpError) as error:
-        message = _OP_TRACE.sub("", getattr(error, "message", str(error)))
+        message = fault_of(error).message if isinstance(error, tf.errors.OpError) else str(error)
         print(f"error: {escaped(message)}", file=sys.stderr)
         return 1
     return 0

@@ -1,4 +1,4 @@
-"""Describes what programs are written against: `python -m tests.released.interface` prints it as JSON."""
+"""What programs are written against: `python -m tests.released.interface` prints it as JSON."""
 
 import inspect
 import json

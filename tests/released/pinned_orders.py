@@ -1,4 +1,4 @@
-"""Shuffles over many pools: `python -m tests.released.pinned_orders tests/fixtures/NAME` stores them.
+"""Shuffles over many pools: `python -m tests.released.pinned_orders FOLDER` stores them.
 
 The data is too large to keep, so it is written again from a seed. Nothing here may change, since
 the stored digests and checkpoints are of exactly these files and arguments.

@@ -1,50 +1,53 @@
-"""The kernels' plain C functions, which Python calls while it makes a dataset."""
+"""Calls the kernels' plain C functions, while a dataset is made."""
 
-import atexit
 import ctypes
-import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import tensorflow as tf
 
 from tfdata_ext._base.native import library
 
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
-library.tfdata_ext_set_scheduler(ctypes.pythonapi.Py_AddPendingCall)
-atexit.register(library.tfdata_ext_set_scheduler, None)
+_OP_ERRORS = {
+    tf.errors.INVALID_ARGUMENT: tf.errors.InvalidArgumentError,
+    tf.errors.NOT_FOUND: tf.errors.NotFoundError,
+    tf.errors.PERMISSION_DENIED: tf.errors.PermissionDeniedError,
+    tf.errors.RESOURCE_EXHAUSTED: tf.errors.ResourceExhaustedError,
+    tf.errors.FAILED_PRECONDITION: tf.errors.FailedPreconditionError,
+    tf.errors.UNAVAILABLE: tf.errors.UnavailableError,
+}
 
 
-def _call(name: str, *arguments: Any) -> np.ndarray:
+class _Reply(ctypes.Structure):
+    """As Reply in the kernels."""
+
+    _fields_ = (
+        ("code", ctypes.c_int64),
+        ("place", ctypes.c_char_p),
+        ("cause", ctypes.c_char_p),
+        ("advice", ctypes.c_char_p),
+        ("message", ctypes.c_char_p),
+        ("numbers", ctypes.POINTER(ctypes.c_int64)),
+        ("count", ctypes.c_int64),
+    )
+
+
+def call(name: str, *arguments: Any) -> np.ndarray:
+    """The numbers that `tfdata_ext_NAME` gives. Damage is raised for `reporting_damage`."""
     function = getattr(library, f"tfdata_ext_{name}")
-    function.restype = ctypes.c_char_p
-    numbers, count = ctypes.POINTER(ctypes.c_int64)(), ctypes.c_int64()
-    message = function(*arguments, ctypes.byref(numbers), ctypes.byref(count))
-    if message is not None:
-        raise pa.ArrowInvalid(message.decode())
-    return np.array(numbers[: count.value], np.int64)
+    function.restype = ctypes.POINTER(_Reply)
+    reply = function(*arguments).contents
+    if reply.code == tf.errors.DATA_LOSS:
+        raise pa.ArrowInvalid(reply.cause.decode())
+    if reply.code:
+        parts = ("place", "cause", "advice", "message")
+        payloads = {f"tfdata_ext.{part}".encode(): getattr(reply, part) for part in parts}
+        raise _OP_ERRORS[reply.code](None, None, reply.message.decode(), payloads)
+    return np.array(reply.numbers[: reply.count], np.int64)
 
 
-def deposit_table(schema: pa.Schema, batches: list[pa.RecordBatch]) -> int:
-    """Shares the batches with the kernels, and returns the ticket by which an op claims them."""
-    capsule = pa.RecordBatchReader.from_batches(schema, batches).__arrow_c_stream__()
-    stream = ctypes.c_void_p(_capsule_pointer(capsule, b"arrow_array_stream"))
-    return int(_call("deposit_table", stream)[0])
-
-
-def file_digest(path: str) -> int:
-    return int(_call("file_digest", os.fsencode(path))[0])
-
-
-def scan_ipc(path: str) -> tuple[bool, bool, np.ndarray]:
-    """Whether rows can be addressed, whether the end is marked, and each batch's row count."""
-    numbers = _call("scan_ipc", os.fsencode(path))
-    return bool(numbers[0]), bool(numbers[1]), numbers[2:]
-
-
-def parquet_bytes(path: str, columns: list[str]) -> np.ndarray:
-    """For each row group, the encoded size of these columns before compression."""
-    names = (ctypes.c_char_p * (len(columns) + 1))(*[name.encode() for name in columns])
-    return _call("parquet_bytes", os.fsencode(path), names)
+def strings(texts: Sequence[str]) -> ctypes.Array:
+    """An array that ends with a null pointer."""
+    return (ctypes.c_char_p * (len(texts) + 1))(*[text.encode() for text in texts])

@@ -1,8 +1,5 @@
 """Checks of the arguments that several datasets share."""
 
-import dataclasses
-import hashlib
-import json
 import numbers
 from typing import Any
 
@@ -72,59 +69,3 @@ def pair(name: str, value: Any, form: str) -> tuple[Any, Any]:
     if len(value) != 2:
         raise ValueError(f"{name} must be a pair {form}, got {value!r}.")
     return value[0], value[1]
-
-
-def signature(*parts: Any) -> int:
-    """An int64 digest of JSON values and bytes, by which a checkpoint knows its dataset.
-
-    Stored checkpoints hold it, so what a dataset passes here must stay the same in later releases.
-    """
-    text = json.dumps(parts, default=lambda data: hashlib.sha256(data).hexdigest())
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "little", signed=True)
-
-
-@dataclasses.dataclass(frozen=True)
-class Reading:
-    """How a source is batched, shuffled and sharded."""
-
-    batch_size: int | None = None
-    drop_remainder: bool = False
-    shuffle: bool = False
-    seed: int | None = None
-    shard_count: int = 1
-    shard_index: int = 0
-
-    @classmethod
-    def checked(
-        cls, batch_size: Any, drop_remainder: Any, shuffle: Any, seed: Any, shard: Any
-    ) -> "Reading":
-        count, index = (1, 0) if shard is None else pair("shard", shard, "(count, index)")
-        count = integer(f"The count in shard={shard!r}", count)
-        index = integer(f"The index in shard={shard!r}", index, minimum=0)
-        if index >= count:
-            raise ValueError(f"shard={shard!r} is (count, index): the index must be below {count}.")
-        return cls(
-            batch_size=optional_integer("batch_size", batch_size),
-            drop_remainder=flag("drop_remainder", drop_remainder),
-            shuffle=flag("shuffle", shuffle),
-            seed=optional_integer("seed", seed, minimum=-INT64_MAX - 1),
-            shard_count=count,
-            shard_index=index,
-        )
-
-    @property
-    def batch_shape(self) -> list[int | None]:
-        """The leading dimensions of an element: none, or the batch's."""
-        if self.batch_size is None:
-            return []
-        return [self.batch_size if self.drop_remainder else None]
-
-    def signature_parts(self) -> list[Any]:
-        return [
-            self.batch_size,
-            self.drop_remainder,
-            self.shuffle,
-            self.seed if self.shuffle else None,
-            self.shard_count,
-            self.shard_index,
-        ]

@@ -6,9 +6,11 @@ from typing import Any, Protocol
 
 import tensorflow as tf
 
-from tfdata_ext._base import checks, tf_private
+from tfdata_ext._base import tf_private
 from tfdata_ext._base.batch_fusion import FusesBatch
-from tfdata_ext._base.checks import INT64_MAX, Reading
+from tfdata_ext._base.checks import INT64_MAX
+from tfdata_ext._base.reading import Reading
+from tfdata_ext._base.signature import signature
 from tfdata_ext._base.source_state import SourceState
 
 
@@ -46,9 +48,7 @@ class IndexedDataset(FusesBatch, tf_private.Source):
             items.make_variant,
             is_batched,
             state=items.state.tensor(),
-            signature=checks.signature(
-                reading.signature_parts(), items.signature_parts(is_batched)
-            ),
+            signature=signature(reading.signature_parts(), items.signature_parts(is_batched)),
             batch_size=reading.batch_size or 0,
             drop_remainder=reading.drop_remainder,
             max_batches=max_batches,

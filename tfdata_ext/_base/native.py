@@ -52,9 +52,3 @@ def _checked_versions() -> dict[str, str]:
 BUILT_FOR = _checked_versions()
 ops = tf.load_op_library(str(_LIBRARY))
 library = ctypes.CDLL(str(_LIBRARY))
-
-
-def cause_of(error: tf.errors.OpError, place: str, advice: str) -> str | None:
-    """What a kernel says between a place and its advice, for a caller that has other advice."""
-    _, found, rest = error.message.partition(f"{place}: ")
-    return rest.partition(f". {advice}")[0] if found else None

@@ -1,15 +1,15 @@
 """The state that a source shares with its iterators and copies: seed, epoch, table in memory."""
 
-import os
 import secrets
 from collections.abc import Iterable
 
 import tensorflow as tf
 
 from tfdata_ext._base import tf_private
-from tfdata_ext._base.checks import INT64_MAX, Reading
+from tfdata_ext._base.checks import INT64_MAX
 from tfdata_ext._base.eager import can_capture, eagerly
 from tfdata_ext._base.native import ops
+from tfdata_ext._base.reading import Reading
 
 
 def _draw_seed(reading: Reading) -> int:
@@ -24,11 +24,13 @@ def _draw_seed(reading: Reading) -> int:
 class SourceState:
     """Owns the variant tensor that a source's op takes as its `state` input."""
 
-    def __init__(self, reading: Reading, table_ticket: int = 0, paths: Iterable[str] = ()) -> None:
+    def __init__(
+        self, reading: Reading, table_ticket: int = 0, paths: Iterable[bytes] = ()
+    ) -> None:
         # Made outside any trace, so that each call of a tf.function takes the next epoch.
         with eagerly():
             self._tensor = ops.ext_source_state(
-                _draw_seed(reading), table_ticket, list(map(os.fsencode, paths)), reading.shuffle
+                _draw_seed(reading), table_ticket, list(paths), reading.shuffle
             )
 
     def tensor(self) -> tf.Tensor:

@@ -8,15 +8,17 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext._base.checks import Reading
 from tfdata_ext._base.indexed_dataset import IndexedDataset
+from tfdata_ext._base.reading import Reading
 from tfdata_ext._base.terminal import aligned, cut, escaped
 from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.selectors import IsNull
-from tfdata_ext._storage import folders
+from tfdata_ext._huggingface.layouts import split_files
+from tfdata_ext._storage.location import Location
+from tfdata_ext._tables.blocks import read_columns
 from tfdata_ext._tables.items import TableItems
 from tfdata_ext._tables.rows import Rows
-from tfdata_ext._tables.table import TableSource
+from tfdata_ext._tables.table import OpenTable, open_table
 
 _LISTED_FILES = 20
 _SHOWN_COLUMNS = 30
@@ -31,20 +33,20 @@ def _describe(planned: Any) -> str:
     return f"{type(spec).__name__}({spec.shape.as_list()}, {spec.dtype.name})"
 
 
-def _null_counts(source: TableSource, names: list[str]) -> dict[str, int]:
+def _null_counts(table: OpenTable, names: list[str]) -> dict[str, int]:
     counts = dict.fromkeys(names, 0)
     if not names:
         return counts
     reading = Reading(batch_size=_SCANNED_ROWS)
-    structure = Planner(source).plan([IsNull(name) for name in names])
-    items = TableItems(source, structure, Rows(range(source.rows)), reading)
-    shows_progress = sys.stderr.isatty() and source.rows > _SCANNED_ROWS
+    structure = Planner(table.schema).plan([IsNull(name) for name in names])
+    items = TableItems(table, structure, Rows(range(table.rows)), reading)
+    shows_progress = sys.stderr.isatty() and table.rows > _SCANNED_ROWS
     try:
         for index, batch in enumerate(IndexedDataset(items, reading, None).as_numpy_iterator()):
             for name in names:
                 counts[name] += int(np.count_nonzero(batch[name]))
             if shows_progress:
-                done = index * _SCANNED_ROWS / source.rows
+                done = index * _SCANNED_ROWS / table.rows
                 print(f"\rCounting nulls: {done:.0%}", end="", file=sys.stderr, flush=True)
     finally:
         if shows_progress:
@@ -64,15 +66,17 @@ def _cell(scalar: pa.Scalar) -> str:
     return cut("null" if value is None else repr(value) if isinstance(value, str) else str(value))
 
 
-def _first_cells(source: TableSource, name: str, count: int) -> list[str]:
+def _first_cells(table: OpenTable, name: str, count: int) -> list[str]:
     cells: list[str] = []
     try:
-        for batch in (batch for part in source.parts for batch in part.read([name], max(count, 1))):
+        for batch in (
+            batch for part in table.parts for batch in read_columns(part, [name], max(count, 1))
+        ):
             cells += map(_cell, batch.column(0)[: count - len(cells)])
             if len(cells) == count:
                 break
     except tf.errors.DataLossError:
-        pass  # pyarrow refuses some values that the kernel, which has read them all, accepts.
+        pass  # The kernel has read only the parts of the column that it needs.
     return cells + ["?"] * (count - len(cells))
 
 
@@ -80,61 +84,61 @@ def _label(name: str) -> str:
     return cut(name if name and name == name.strip(" ") else repr(name))
 
 
-def _files(source: TableSource) -> Iterator[str]:
-    yield f"Files: {len(source.all_parts):,}"
+def _files(table: OpenTable) -> Iterator[str]:
+    yield f"Files: {len(table.all_parts):,}"
     yield from aligned(
         [
-            [escaped(part.path), part.format.name.lower(), f"{part.rows} rows"]
-            for part in source.all_parts[:_LISTED_FILES]
+            [escaped(str(part)), part.format.name.lower(), f"{part.rows} rows"]
+            for part in table.all_parts[:_LISTED_FILES]
         ]
     )
-    if len(source.all_parts) > _LISTED_FILES:
-        yield f"  and {len(source.all_parts) - _LISTED_FILES:,} more"
-    yield f"Rows: {source.rows}"
+    if len(table.all_parts) > _LISTED_FILES:
+        yield f"  and {len(table.all_parts) - _LISTED_FILES:,} more"
+    yield f"Rows: {table.rows}"
 
 
-def _columns(source: TableSource, specs: dict[str, str], nulls: dict[str, int]) -> Iterator[str]:
-    table = [["name", "Arrow type", "tensor spec", "nulls"]]
-    for name in source.default_names:
-        types = dict.fromkeys(v.describe(name) for v in source.variants if name in v.columns)
+def _columns(table: OpenTable, specs: dict[str, str], nulls: dict[str, int]) -> Iterator[str]:
+    lines = [["name", "Arrow type", "tensor spec", "nulls"]]
+    for name in table.schema.default_names:
+        types = dict.fromkeys(v.describe(name) for v in table.schema.variants if name in v.columns)
         texts = (" or ".join(types), specs.get(name, "cannot be read"))
         shown = [cut(text, _TYPE_CHARACTERS) for text in texts]
-        table.append([_label(name), *shown, str(nulls.get(name, "-"))])
+        lines.append([_label(name), *shown, str(nulls.get(name, "-"))])
     yield "Columns:"
-    yield from aligned(table)
+    yield from aligned(lines)
 
 
-def _first_rows(source: TableSource, names: list[str], count: int) -> Iterator[str]:
+def _first_rows(table: OpenTable, names: list[str], count: int) -> Iterator[str]:
     shown = names[:_SHOWN_COLUMNS]
     yield "First rows:" if shown == names else f"First rows of the first {len(shown)} columns:"
-    columns = [[_label(name), *_first_cells(source, name, count)] for name in shown]
+    columns = [[_label(name), *_first_cells(table, name, count)] for name in shown]
     yield from aligned([list(row) for row in zip(*columns, strict=True)])
 
 
-def _report(source: TableSource, row_count: int) -> Iterator[str]:
-    yield from _files(source)
+def _report(table: OpenTable, row_count: int) -> Iterator[str]:
+    yield from _files(table)
     specs, problems = {}, []
-    for name in source.default_names:
+    for name in table.schema.default_names:
         try:
-            specs[name] = _describe(Planner(source).plan(name))
+            specs[name] = _describe(Planner(table.schema).plan(name))
         except ValueError as error:
             problems.append(escaped(str(error)))
     try:
-        nulls = _null_counts(source, list(specs))
+        nulls = _null_counts(table, list(specs))
     except tf.errors.DataLossError:
-        yield from _columns(source, specs, {})
+        yield from _columns(table, specs, {})
         raise
-    yield from _columns(source, specs, nulls)
+    yield from _columns(table, specs, nulls)
     yield from problems
-    if specs and (count := min(row_count, source.rows)):
-        yield from _first_rows(source, list(specs), count)
+    if specs and (count := min(row_count, table.rows)):
+        yield from _first_rows(table, list(specs), count)
 
 
 def report(paths: list[str], row_count: int) -> Iterator[str]:
     """The lines that `inspect` prints, each as soon as it is known."""
-    splits = folders.split_files(paths[0]) if len(paths) == 1 else {}
+    splits = split_files(Location.of(paths[0])) if len(paths) == 1 else {}
     for split, files in splits.items():
         yield f"Split: {escaped(split)}"
-        yield from _report(TableSource.open(files), row_count)
+        yield from _report(open_table(files), row_count)
     if not splits:
-        yield from _report(TableSource.open(paths), row_count)
+        yield from _report(open_table(paths), row_count)

@@ -5,11 +5,32 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfdata_ext._base.signature import signed_attrs
 from tfdata_ext._columns.arrow_types import Level
-from tfdata_ext._tables.table import ColumnPath
+from tfdata_ext._columns.schema import ColumnPath
 
 # As ConversionPlan::Flags in the kernels.
 _MARKS_NULLS, _DENSE, _TRUNCATES, _HAS_FILL, _HAS_PAD, _STACKED = 1, 2, 4, 8, 16, 32
+
+
+_FORMAT_1_ATTRS = frozenset(
+    f"leaf_{name}"
+    for name in (
+        "outputs",
+        "labels",
+        "path_lengths",
+        "path_names",
+        "dtypes",
+        "flags",
+        "sizes",
+        "fixed_levels",
+        "fills",
+        "pads",
+        "pad_multiples",
+        "tensor_shapes",
+        "tensor_axes",
+    )
+)
 
 
 def zero_of(dtype: tf.DType) -> bytes:
@@ -62,7 +83,7 @@ class Output:
 
 
 def plan_attrs(outputs: list[Output], is_batched: bool) -> dict[str, list[Any]]:
-    """The op's attrs that kernels/ops/conversion.h describes."""
+    """The op's attrs that kernels/ops/table/conversion.h describes."""
     leaves = [leaf for output in outputs for leaf in output.leaves]
     last_levels = [leaf.levels[-1] if leaf.levels else Level() for leaf in leaves]
     return {
@@ -92,3 +113,7 @@ def plan_attrs(outputs: list[Output], is_batched: bool) -> dict[str, list[Any]]:
         "leaf_tensor_shapes": [list(level.tensor_shape) for level in last_levels],
         "leaf_tensor_axes": [list(level.axes) for level in last_levels],
     }
+
+
+def plan_signature(outputs: list[Output], is_batched: bool) -> dict[str, Any]:
+    return signed_attrs(plan_attrs(outputs, is_batched), _FORMAT_1_ATTRS)

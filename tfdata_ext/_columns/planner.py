@@ -10,11 +10,11 @@ import tensorflow as tf
 
 from tfdata_ext._base import checks, tf_private
 from tfdata_ext._columns import arrow_types
+from tfdata_ext._columns.arrays import as_column
 from tfdata_ext._columns.arrow_types import Level, ListOf, Logical, Scalar, StructOf
 from tfdata_ext._columns.leaves import Leaf, Output, zero_of
+from tfdata_ext._columns.schema import ColumnPath, Schema, check_readable
 from tfdata_ext._columns.selectors import Column, Future, IsNull, Stack, Static
-from tfdata_ext._tables.in_memory import as_column
-from tfdata_ext._tables.table import ColumnPath, TableSource, check_readable
 
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
@@ -88,15 +88,15 @@ def flat_outputs(structure: Any) -> list[Any]:
 
 
 class Planner:
-    """Plans the outputs for one source. Subclasses change the defaults."""
+    """Plans the outputs for one table. Subclasses change the defaults."""
 
-    def __init__(self, source: TableSource, fill_nulls: Any = False) -> None:
-        self.source = source
+    def __init__(self, schema: Schema, fill_nulls: Any = False) -> None:
+        self.schema = schema
         self.fill_nulls = checks.flag("fill_nulls", fill_nulls)
 
     def plan(self, selector: Any) -> Any:
         """The structure of an element, with an Output for each tensor."""
-        return self._plan(self.source.default_names if selector is None else selector)
+        return self._plan(self.schema.default_names if selector is None else selector)
 
     def _plan(self, selector: Any) -> Any:
         if isinstance(selector, str):
@@ -138,8 +138,8 @@ class Planner:
         return planned
 
     def _plan_column(self, column: Column) -> Any:
-        path = self.source.find(column.name)
-        structure = self._expand(column, path, self.source.type_at(path), ())
+        path = self.schema.find(column.name)
+        structure = self._expand(column, path, self.schema.type_at(path), ())
         if (column.shape or column.pad is not None) and not self._has_lists(structure):
             raise ValueError(f'Column "{column.name}" holds no lists, so it takes no shape or pad.')
         return structure
@@ -200,8 +200,8 @@ class Planner:
     def _plan_stack(self, stack: Stack) -> Output:
         leaves = []
         for name in stack.names:
-            path = self.source.find(name)
-            logical = self.source.type_at(path)
+            path = self.schema.find(name)
+            logical = self.schema.type_at(path)
             check_readable(name, logical)
             if not isinstance(logical, Scalar) or logical.dtype == tf.string:
                 raise ValueError(
@@ -214,11 +214,11 @@ class Planner:
         return Output(tuple(leaves), is_stack=True)
 
     def _plan_is_null(self, selector: IsNull) -> Output:
-        path = self.source.find(selector.name)
-        logical = self.source.type_at(path)
+        path = self.schema.find(selector.name)
+        logical = self.schema.type_at(path)
         check_readable(selector.name, logical)
         # A member of a list of structs has a mark for each struct.
-        outer = self.source.type_at(path[:-1]) if len(path) > 1 else arrow_types.NULL
+        outer = self.schema.type_at(path[:-1]) if len(path) > 1 else arrow_types.NULL
         levels = []
         while isinstance(outer, ListOf):
             levels.append(outer.level)

@@ -1,7 +1,6 @@
 """from_huggingface: saved and live Hugging Face datasets."""
 
 import json
-import os
 import re
 import sys
 from typing import Any
@@ -9,11 +8,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfdata_ext._columns.schema import Schema
 from tfdata_ext._huggingface.features import FeaturePlanner
-from tfdata_ext._storage import folders, listing
+from tfdata_ext._huggingface.layouts import hub_splits
+from tfdata_ext._storage.folders import read_json, saved_splits
+from tfdata_ext._storage.location import Location, is_path
 from tfdata_ext._tables.dataset import ArrowDataset
-from tfdata_ext._tables.rows import Rows
-from tfdata_ext._tables.table import TableSource
+from tfdata_ext._tables.table import OpenTable, open_table
 
 
 def _check_split(split: Any, splits: list[str]) -> None:
@@ -31,43 +32,43 @@ def _check_only_split(split: Any, own: Any) -> None:
         )
 
 
-def _apply_format(source: TableSource, kind: str | None, columns: Any, all_columns: Any) -> None:
+def _apply_format(table: OpenTable, kind: str | None, columns: Any, all_columns: Any) -> None:
     if kind == "custom":
         raise ValueError(
             "The dataset has a Python transform (set_transform or with_transform), which cannot "
             "run in a kernel. Apply it with the dataset's map(), or remove it by with_format(None)."
         )
     if columns is not None and not all_columns:
-        source.default_names = list(columns)
+        table.schema.default_names = list(columns)
 
 
-def _open_saved(folder: str, split: Any) -> tuple[TableSource, dict[str, Any], Rows]:
-    if re.fullmatch(r"[\w.-]+(/[\w.-]+)?", folder) and not os.path.exists(folder):
+def _open_saved(folder: Location, split: Any) -> tuple[OpenTable, dict[str, Any]]:
+    if re.fullmatch(r"[\w.-]+(/[\w.-]+)?", str(folder)) and not folder.exists():
         raise FileNotFoundError(
-            f"No file matches {folder!r}. Check the path or, for a name on the Hub, pass "
+            f"No file matches {str(folder)!r}. Check the path or, for a name on the Hub, pass "
             "datasets.load_dataset(name)."
         )
-    splits = folders.saved_splits(folder)
+    splits = saved_splits(folder)
     if splits is not None:
         _check_split(split, splits)
-        folder = os.path.join(folder, str(split))
-    state = folders.read_json(folder, "state.json")
-    if not state and (files := folders.hub_splits(folder)):
+        folder = folder / str(split)
+    state = read_json(folder / "state.json")
+    if not state and (files := hub_splits(folder)):
         _check_split(split, list(files))
-        source = TableSource.open(files[str(split)])
+        table = open_table(files[str(split)])
     else:
-        source = TableSource.open(folder)
+        table = open_table(folder)
         if splits is None:
             _check_only_split(split, state.get("_split"))
     keys = ("_format_type", "_format_columns", "_output_all_columns")
-    _apply_format(source, *(state.get(key) for key in keys))
+    _apply_format(table, *(state.get(key) for key in keys))
     # Parquet files from the Hub have the same information in their schema.
-    in_schema = (source.parts[0].stored_schema.metadata or {}).get(b"huggingface", "{}")
-    info = folders.read_json(folder, "dataset_info.json") or json.loads(in_schema).get("info", {})
-    return source, info.get("features") or {}, Rows(range(source.rows))
+    in_schema = (table.parts[0].stored_schema.metadata or {}).get(b"huggingface", "{}")
+    info = read_json(folder / "dataset_info.json") or json.loads(in_schema).get("info", {})
+    return table, info.get("features") or {}
 
 
-def _open_live(dataset: Any, split: Any) -> tuple[TableSource, dict[str, Any], Rows]:
+def _open_live(dataset: Any, split: Any) -> tuple[OpenTable, dict[str, Any]]:
     datasets = sys.modules.get("datasets")  # Whoever has a live dataset has imported it.
     if datasets is None or not isinstance(dataset, datasets.Dataset | datasets.DatasetDict):
         raise TypeError(
@@ -79,28 +80,29 @@ def _open_live(dataset: Any, split: Any) -> tuple[TableSource, dict[str, Any], R
         dataset = dataset[str(split)]
     else:
         _check_only_split(split, dataset.split)
-    source = TableSource.open(dataset.data.table)
+    table = open_table(dataset.data.table)
     _apply_format(
-        source, *(dataset.format[key] for key in ("type", "columns", "output_all_columns"))
+        table, *(dataset.format[key] for key in ("type", "columns", "output_all_columns"))
     )
     # `select`, `filter` and `shuffle` leave the table as it is, and keep row numbers here.
-    indices = dataset._indices
-    numbers = range(source.rows) if indices is None else np.asarray(indices.column(0), np.int64)
-    return source, dataset.features.to_dict(), Rows(numbers)
+    if dataset._indices is not None:
+        table.order = np.asarray(dataset._indices.column(0), np.int64)
+    return table, dataset.features.to_dict()
 
 
 class HuggingFaceDataset(ArrowDataset):
     """What from_huggingface gives, before any image is decoded."""
 
-    def _select(self, source: Any, columns: Any, fill_nulls: bool) -> tuple[TableSource, Any, Rows]:
-        dataset, split = source
-        if listing.is_path(dataset):
-            table, features, rows = _open_saved(os.fsdecode(dataset), split)
-        else:
-            table, features, rows = _open_live(dataset, split)
-        self._planner = FeaturePlanner(table, features, fill_nulls)
+    def __init__(
+        self, table: OpenTable, features: dict[str, Any], columns: Any, arguments: dict[str, Any]
+    ) -> None:
+        self._features = features
+        super().__init__(table, columns, **arguments)
+
+    def _plan_columns(self, schema: Schema, columns: Any, fill_nulls: bool) -> Any:
+        self._planner = FeaturePlanner(schema, self._features, fill_nulls)
         self._planned = self._planner.plan(columns)
-        return table, self._planned, rows
+        return self._planned
 
     def _with_images(self) -> tf.data.Dataset:
         planner, planned = self._planner, self._planned
@@ -138,4 +140,7 @@ def from_huggingface(
         >>> next(iter(ds))[0].numpy().tolist()
         [[7, 8], [9, 0]]
     """
-    return HuggingFaceDataset((source, split), columns, **arrow_dataset_arguments)._with_images()
+    opened = (
+        _open_saved(Location.of(source), split) if is_path(source) else _open_live(source, split)
+    )
+    return HuggingFaceDataset(*opened, columns, arrow_dataset_arguments)._with_images()

@@ -1,6 +1,5 @@
 """Plans columns with Hugging Face's defaults, from a dataset's features in their JSON form."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,13 +9,12 @@ import tensorflow as tf
 from tfdata_ext._columns.arrow_types import Level, Logical, Scalar, StructOf
 from tfdata_ext._columns.leaves import Leaf, Output
 from tfdata_ext._columns.planner import Planner
+from tfdata_ext._columns.schema import ColumnPath, Schema
 from tfdata_ext._columns.selectors import Column
 from tfdata_ext._huggingface.images import ImageDecoder
-from tfdata_ext._tables.parts import Derived
-from tfdata_ext._tables.table import ColumnPath, TableSource
+from tfdata_ext._tables.parts import FILE_COLUMN, ROW_COLUMN
 
 _FILE_MEMBERS = ("bytes", "path")
-_FILE_COLUMN, _ROW_COLUMN = "__tfdata_ext_file__", "__tfdata_ext_row__"
 
 
 def _leaf_features(feature: Any, path: ColumnPath = ()) -> Iterator[tuple[ColumnPath, dict]]:
@@ -31,13 +29,19 @@ def _leaf_features(feature: Any, path: ColumnPath = ()) -> Iterator[tuple[Column
         yield path, feature
 
 
+def _place_outputs(label: str) -> dict[str, Output]:
+    """Each row's file and number, for the decoder's messages."""
+    return {
+        "file": Output((Leaf(label, (FILE_COLUMN,), tf.string),)),
+        "row": Output((Leaf(label, (ROW_COLUMN,), tf.int64),)),
+    }
+
+
 class FeaturePlanner(Planner):
     """Integers become int64, floats float32, and an image is read as its bytes and path."""
 
-    def __init__(
-        self, source: TableSource, features: dict[str, Any], fill_nulls: Any = False
-    ) -> None:
-        super().__init__(source, fill_nulls)
+    def __init__(self, schema: Schema, features: dict[str, Any], fill_nulls: Any = False) -> None:
+        super().__init__(schema, fill_nulls)
         self._features = dict(_leaf_features(features))
         # By the id of the dict that an image's outputs are in.
         self._decoders: dict[int, ImageDecoder] = {}
@@ -65,19 +69,6 @@ class FeaturePlanner(Planner):
             return tf.int64
         return tf.float32 if pa.types.is_floating(scalar.arrow) else scalar.dtype
 
-    def _place_outputs(self, label: str) -> dict[str, Output]:
-        """Each row's file and number, for the decoder's messages."""
-        for part in self.source.parts:
-            part.derive(
-                _FILE_COLUMN,
-                Derived(pa.string(), os.path.basename(part.path).encode(errors="replace")),
-            )
-            part.derive(_ROW_COLUMN, Derived(pa.int64(), 0, step=1))
-        return {
-            "file": Output((Leaf(label, (_FILE_COLUMN,), tf.string),)),
-            "row": Output((Leaf(label, (_ROW_COLUMN,), tf.int64),)),
-        }
-
     def _has_lists(self, structure: Any) -> bool:
         return id(structure) in self._decoders or super()._has_lists(structure)
 
@@ -100,7 +91,7 @@ class FeaturePlanner(Planner):
         if feature["_type"] == "Image" and feature.get("decode", True):
             fill = 0 if column.fill is None and self.fill_nulls else column.fill
             if not levels:
-                file |= self._place_outputs(label)
+                file |= _place_outputs(label)
             self._decoders[id(file)] = ImageDecoder.checked(
                 label, column, feature.get("mode"), fill
             )

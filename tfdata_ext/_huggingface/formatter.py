@@ -7,23 +7,23 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext._base.native import cause_of
+from tfdata_ext._base.errors import fault_of
 from tfdata_ext._columns.arrow_types import Level, Scalar
 from tfdata_ext._columns.leaves import Leaf, Output
+from tfdata_ext._columns.schema import ColumnPath
 from tfdata_ext._columns.selectors import Column, checked_dtype
 from tfdata_ext._huggingface.features import FeaturePlanner
 from tfdata_ext._tables.items import load
 from tfdata_ext._tables.rows import Rows
-from tfdata_ext._tables.table import ColumnPath, TableSource
+from tfdata_ext._tables.table import OpenTable, open_table
 
 
 class _FormatPlanner(FeaturePlanner):
     """Takes the dtype of some numbers from the caller or from the values."""
 
-    def __init__(
-        self, source: TableSource, features: dict[str, Any], dtype: tf.DType | None
-    ) -> None:
-        super().__init__(source, features)
+    def __init__(self, table: OpenTable, features: dict[str, Any], dtype: tf.DType | None) -> None:
+        super().__init__(table.schema, features)
+        self._table = table
         self._dtype = dtype
 
     def _leaf(
@@ -37,12 +37,12 @@ class _FormatPlanner(FeaturePlanner):
         return leaf
 
     def _has_nulls(self, leaf: Leaf) -> bool:
-        assert self.source.table is not None
-        column = self.source.table[leaf.path[0]]
+        assert self._table.in_memory is not None
+        column = self._table.in_memory[leaf.path[0]]
         # The count leaves out nulls inside lists, structs and dictionaries.
         if pa.types.is_integer(column.type) or not len(column):
             return column.null_count > 0
-        marks = load(self.source, Output((leaf.null_marks(),)), Rows(range(len(column))))
+        marks = load(self._table, Output((leaf.null_marks(),)), Rows(range(len(column))))
         return bool(tf.reduce_any(marks))
 
 
@@ -74,17 +74,17 @@ def _checked(table: Any) -> pa.Table:
     return table
 
 
-def _convert(source: TableSource, structure: Any) -> Any:
-    if source.rows == 0:
+def _convert(table: OpenTable, structure: Any) -> Any:
+    if table.rows == 0:
         return tf.nest.map_structure(lambda output: _empty(output.spec([0])), structure)
     try:
-        return load(source, structure, Rows(range(source.rows)))
+        return load(table, structure, Rows(range(table.rows)))
     except tf.errors.InvalidArgumentError as error:
-        cause = cause_of(error, source.parts[0].path, "Pass Column(")
-        if cause is None:
+        fault = fault_of(error)
+        if not fault.place:
             raise
         advice = "Fill or cast it in the table, or use from_huggingface, which has options for it."
-        raise tf.errors.InvalidArgumentError(None, None, f"The {cause}. {advice}") from None
+        raise tf.errors.InvalidArgumentError(None, None, f"The {fault.cause}. {advice}") from None
 
 
 class TFFormatter:
@@ -143,12 +143,12 @@ class TFFormatter:
             >>> tfe.TFFormatter().format_batch(pa.table({"x": [[1, 2], [3, 4]]}))["x"].shape
             TensorShape([2, 2])
         """
-        source = TableSource.open(_checked(table).replace_schema_metadata())
+        opened = open_table(_checked(table).replace_schema_metadata())
         features = _features_as_json(self.features)
         dtype = self.tf_tensor_kwargs.get("dtype")
-        planner = _FormatPlanner(source, features, None if dtype is None else checked_dtype(dtype))
+        planner = _FormatPlanner(opened, features, None if dtype is None else checked_dtype(dtype))
         structure = planner.plan(None)
-        batch = _convert(source, structure)
+        batch = _convert(opened, structure)
         return tf.nest.map_structure(self._finish, planner.decode_images(structure, batch))
 
     def _finish(self, tensor: Any) -> Any:

@@ -1,4 +1,7 @@
-"""Estimates how much memory each block takes once it is decoded."""
+"""Estimates how much memory each block takes once it is decoded.
+
+A shuffle's pools follow these estimates, so they must stay the same in later releases.
+"""
 
 import contextlib
 
@@ -7,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow as tf
 
-from tfdata_ext._base import bridge
 from tfdata_ext._columns import arrow_types
+from tfdata_ext._columns.schema import ColumnPath
+from tfdata_ext._tables.blocks import encoded_bytes, read_columns
 from tfdata_ext._tables.parts import Format, Part
-from tfdata_ext._tables.table import ColumnPath, TableSource
+from tfdata_ext._tables.table import OpenTable
 
 _SAMPLED_FILES = 4
 _SAMPLED_ROWS = 1024
@@ -59,42 +63,51 @@ def _plain_bytes(array: pa.Array, members: ColumnPath) -> int:
     return array.nbytes if fixed is None else fixed * len(array)
 
 
-def _sampled_row_bytes(source: TableSource, paths: list[ColumnPath]) -> float:
+def _counts_as_sample(array: pa.Array) -> bool:
+    """Format 1 leaves out a sample with invalid values, unless they are plain strings."""
+    values = array.dictionary if isinstance(array, pa.DictionaryArray) else array
+    try:
+        if values.type != pa.string():
+            values.validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _sampled_row_bytes(table: OpenTable, paths: list[ColumnPath]) -> float:
     names = list(dict.fromkeys(path[0] for path in paths))
-    step = -(-len(source.parts) // _SAMPLED_FILES)
+    step = -(-len(table.parts) // _SAMPLED_FILES)
     sizes = []
-    for part in source.parts[::step]:
+    for part in table.parts[::step]:
         # Damage is reported when the block's turn comes.
         with contextlib.suppress(tf.errors.DataLossError):
-            # Stored checkpoints depend on which samples count, so `any_bytes` stays as it is.
-            pieces = part.read(names, _SAMPLED_ROWS, any_bytes=[pa.string()])
-            sample = next((piece for piece in pieces if piece.num_rows), None)
-            if sample is not None:
+            sample = next(read_columns(part, names, _SAMPLED_ROWS), None)
+            if sample is not None and all(map(_counts_as_sample, sample.columns)):
                 size = sum(_plain_bytes(sample.column(path[0]), path[1:]) for path in paths)
                 sizes.append(size / sample.num_rows)
     return sum(sizes) / max(len(sizes), 1)
 
 
-def _encoded_bytes(part: Part, paths: list[ColumnPath]) -> np.ndarray | int:
+def _least_bytes(part: Part, paths: list[ColumnPath]) -> np.ndarray | int:
     """A lower bound that follows each row group, which a sample cannot."""
     names = [path[0] for path in paths if len(path) == 1]
     if names and part.format == Format.PARQUET:
         with contextlib.suppress(pa.ArrowInvalid):
-            return bridge.parquet_bytes(part.path, names)
+            return encoded_bytes(part, names)
     return 0
 
 
-def decoded_bytes(source: TableSource, paths: list[ColumnPath], sample: bool) -> list[np.ndarray]:
-    """For each part, an estimate for each block. A shuffle's pools, so its order, follow it."""
-    sizes = {path: _fixed_bytes(source.type_at(path)) for path in paths}
+def decoded_bytes(table: OpenTable, paths: list[ColumnPath], sample: bool) -> list[np.ndarray]:
+    """For each part, an estimate for each block."""
+    sizes = {path: _fixed_bytes(table.schema.type_at(path)) for path in paths}
     fixed = sum(size or 0 for size in sizes.values())
     varying = [path for path, size in sizes.items() if size is None]
     per_row = _OFFSET_BYTES * len(varying)
-    sampled = _sampled_row_bytes(source, varying) if sample and varying else 0
+    sampled = _sampled_row_bytes(table, varying) if sample and varying else 0
     estimates = []
-    for part in source.parts:
+    for part in table.parts:
         rows = part.block_rows.astype(float)
-        encoded = _encoded_bytes(part, varying) if len(rows) > 1 or sample else 0
+        encoded = _least_bytes(part, varying) if len(rows) > 1 or sample else 0
         estimate = rows * fixed + np.maximum(rows * max(sampled, per_row), encoded)
         estimates.append(np.minimum(estimate, _MAX_BYTES).astype(np.int64))
     return estimates

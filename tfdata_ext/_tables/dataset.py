@@ -1,14 +1,16 @@
 """ArrowDataset."""
 
-import warnings
 from typing import Any
 
 from tfdata_ext._base import checks
+from tfdata_ext._base.errors import warn
 from tfdata_ext._base.indexed_dataset import IndexedDataset
+from tfdata_ext._base.reading import Reading
 from tfdata_ext._columns.planner import Planner
+from tfdata_ext._columns.schema import Schema
 from tfdata_ext._tables.items import DEFAULT_BUFFER_BYTES, TableItems
-from tfdata_ext._tables.rows import Rows
-from tfdata_ext._tables.table import TableSource
+from tfdata_ext._tables.rows import filtered_rows
+from tfdata_ext._tables.table import open_table
 
 
 class ArrowDataset(IndexedDataset):
@@ -55,16 +57,15 @@ class ArrowDataset(IndexedDataset):
         shuffle_buffer_bytes: int = DEFAULT_BUFFER_BYTES,
         name: str | None = None,
     ) -> None:
-        reading = checks.Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
+        reading = Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
         buffer_bytes = checks.integer("shuffle_buffer_bytes", shuffle_buffer_bytes)
-        table, structure, rows = self._select(source, columns, fill_nulls)
-        kept = rows.filter(table, filter)
-        if rows and not kept:
-            warnings.warn(f"filter={filter} keeps none of the {len(rows)} rows.", stacklevel=2)
-        rows = kept.subset(subset)
-        super().__init__(TableItems(table, structure, rows, reading, buffer_bytes), reading, name)
+        table = open_table(source)
+        structure = self._plan_columns(table.schema, columns, fill_nulls)
+        rows = filtered_rows(table, filter)
+        if len(table.order) and not rows:
+            warn(f"filter={filter} keeps none of the {len(table.order)} rows.")
+        items = TableItems(table, structure, rows.subset(subset), reading, buffer_bytes)
+        super().__init__(items, reading, name)
 
-    def _select(self, source: Any, columns: Any, fill_nulls: bool) -> tuple[TableSource, Any, Rows]:
-        """The opened source, the plan for its columns, and its rows in order."""
-        table = TableSource.open(source)
-        return table, Planner(table, fill_nulls).plan(columns), Rows(range(table.rows))
+    def _plan_columns(self, schema: Schema, columns: Any, fill_nulls: bool) -> Any:
+        return Planner(schema, fill_nulls).plan(columns)

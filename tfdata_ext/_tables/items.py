@@ -1,25 +1,26 @@
-"""The rows of a table source, as the arguments of Ext>ArrowDataset."""
+"""The rows of an open table, as the arguments of Ext>ArrowDataset."""
 
-import os
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext._base import bridge, checks, tf_private
-from tfdata_ext._base.checks import Reading
+from tfdata_ext._base import tf_private
 from tfdata_ext._base.eager import eagerly, op_input
 from tfdata_ext._base.indexed_dataset import IndexedDataset, shard_bounds
 from tfdata_ext._base.native import ops
+from tfdata_ext._base.reading import Reading
+from tfdata_ext._base.signature import signature
 from tfdata_ext._base.source_state import SourceState
 from tfdata_ext._columns import arrow_types
-from tfdata_ext._columns.leaves import Leaf, plan_attrs
+from tfdata_ext._columns.leaves import Leaf, plan_attrs, plan_signature
 from tfdata_ext._columns.planner import flat_outputs
 from tfdata_ext._tables import block_sizes
-from tfdata_ext._tables.parts import Derived
+from tfdata_ext._tables.parts import FILE_COLUMN, ROW_COLUMN, Derived
 from tfdata_ext._tables.rows import Rows
-from tfdata_ext._tables.table import TableSource
+from tfdata_ext._tables.sharing import deposit_table
+from tfdata_ext._tables.table import OpenTable
 
 DEFAULT_BUFFER_BYTES = 256 << 20
 # As Adjustment::Kind in the kernels.
@@ -39,19 +40,19 @@ def _tick_nanoseconds(logical: arrow_types.Logical | None) -> int | None:
     return None
 
 
-def _adjustments(source: TableSource, leaves: list[Leaf]) -> list[tuple[Any, ...]]:
+def _adjustments(table: OpenTable, leaves: list[Leaf]) -> list[tuple[Any, ...]]:
     """Rows of (file, leaf, kind, first, scale, text)."""
-    derived_names = {name for part in source.parts for name in part.derived}
+    derived_names = {FILE_COLUMN, ROW_COLUMN, *(n for part in table.parts for n in part.derived)}
     rows: list[tuple[Any, ...]] = []
     for index, leaf in enumerate(leaves):
         if leaf.path[0] in derived_names:
-            for file, part in enumerate(source.parts):
-                if column := part.derived.get(leaf.path[0]):
+            for file, part in enumerate(table.parts):
+                if column := part.unstored(leaf.path[0]):
                     rows.append((file, index, *_derived_adjustment(column)))
-        is_stored = any(leaf.path[0] in variant.columns for variant in source.variants)
-        may_differ = len(source.variants) > 1 and is_stored
-        if may_differ and (finest := _tick_nanoseconds(source.type_at(leaf.path))):
-            for variant in source.variants:
+        is_stored = any(leaf.path[0] in variant.columns for variant in table.schema.variants)
+        may_differ = len(table.schema.variants) > 1 and is_stored
+        if may_differ and (finest := _tick_nanoseconds(table.schema.type_at(leaf.path))):
+            for variant in table.schema.variants:
                 scale = (_tick_nanoseconds(variant.type_at(leaf.path)) or finest) // finest
                 rows += [
                     (file, index, _SCALE, 0, scale, b"") for file in variant.parts if scale > 1
@@ -59,13 +60,13 @@ def _adjustments(source: TableSource, leaves: list[Leaf]) -> list[tuple[Any, ...
     return rows
 
 
-def _share_table(table: pa.Table, leaves: list[Leaf]) -> tuple[int, np.ndarray]:
+def _share_table(held: pa.Table, leaves: list[Leaf]) -> tuple[int, np.ndarray]:
     """The ticket for the selected columns, and the rows of each of their batches."""
     names = {leaf.path[0] for leaf in leaves}
-    selected = table.select([i for i, name in enumerate(table.column_names) if name in names])
+    selected = held.select([i for i, name in enumerate(held.column_names) if name in names])
     batches = [batch for batch in selected.to_batches() if batch.num_rows]
-    rows = [batch.num_rows for batch in batches] if selected.num_columns else [table.num_rows]
-    return bridge.deposit_table(selected.schema, batches), np.array(rows, np.int64)
+    rows = [batch.num_rows for batch in batches] if selected.num_columns else [held.num_rows]
+    return deposit_table(selected.schema, batches), np.array(rows, np.int64)
 
 
 class TableItems:
@@ -73,7 +74,7 @@ class TableItems:
 
     def __init__(
         self,
-        source: TableSource,
+        table: OpenTable,
         structure: Any,
         rows: Rows,
         reading: Reading,
@@ -85,42 +86,42 @@ class TableItems:
         self._outputs = flat_outputs(structure)
         leaves = [leaf for output in self._outputs for leaf in output.leaves]
 
-        ticket, block_rows = 0, [part.block_rows for part in source.parts]
-        if source.table is not None:
-            ticket, block_rows[0] = _share_table(source.table, leaves)
-        files = [] if ticket else [part.path for part in source.parts]
-        self.state = SourceState(reading, ticket, files)
+        ticket, block_rows = 0, [part.block_rows for part in table.parts]
+        if table.in_memory is not None:
+            ticket, block_rows[0] = _share_table(table.in_memory, leaves)
+        paths = [part.for_kernel for part in table.parts]
+        self.state = SourceState(reading, ticket, [] if ticket else paths)
 
         block_bytes = [np.zeros_like(counts) for counts in block_rows]
-        if not source.is_addressable:
-            names = set(source.names)
-            paths = list(dict.fromkeys(leaf.path for leaf in leaves if leaf.path[0] in names))
-            block_bytes = block_sizes.decoded_bytes(source, paths, sample=reading.shuffle)
+        if not table.is_addressable:
+            names = set(table.schema.names)
+            read = list(dict.fromkeys(leaf.path for leaf in leaves if leaf.path[0] in names))
+            block_bytes = block_sizes.decoded_bytes(table, read, sample=reading.shuffle)
         blocks = np.concatenate(
             [
                 np.column_stack([np.full_like(counts, file), np.arange(len(counts)), counts, sizes])
                 for file, (counts, sizes) in enumerate(zip(block_rows, block_bytes, strict=True))
             ]
         )
-        adjustments = _adjustments(source, leaves)
+        adjustments = _adjustments(table, leaves)
         numbers = rows.slice(*shard_bounds(self.total, reading)).numbers
         is_range = isinstance(numbers, range)
         self._arguments = {
-            "paths": [os.fsencode(part.path) for part in source.parts],
-            "files": np.array([(part.format, part.digest) for part in source.parts], np.int64),
+            "paths": paths,
+            "files": np.array([(part.format, part.digest) for part in table.parts], np.int64),
             "blocks": blocks[blocks[:, 2] > 0],
             "adjustments": np.array([row[:5] for row in adjustments], np.int64).reshape(-1, 5),
             "adjustment_texts": [row[5] for row in adjustments],
             "first_row": numbers[0] if is_range and len(numbers) else 0,
             "row_count": len(numbers),
             "row_map": np.ascontiguousarray([] if is_range else numbers, np.int64),
-            "addressable": source.is_addressable,
+            "addressable": table.is_addressable,
             "pool_bytes": buffer_bytes,
             "loads_whole_table": loads_whole_table,
         }
-        has_pools = reading.shuffle and not source.is_addressable
-        self._signature = checks.signature(
-            [part.digest for part in source.parts],
+        has_pools = reading.shuffle and not table.is_addressable
+        self._signature = signature(
+            [part.digest for part in table.parts],
             adjustments,
             [self._arguments[name] for name in ("first_row", "row_count", "row_map")],
             [buffer_bytes, blocks.tolist()] if has_pools else None,
@@ -133,7 +134,7 @@ class TableItems:
         return tf_private.nest.pack_sequence_as(self._structure, specs)
 
     def signature_parts(self, is_batched: bool) -> list[Any]:
-        return [self._signature, plan_attrs(self._outputs, is_batched)]
+        return [self._signature, plan_signature(self._outputs, is_batched)]
 
     def make_variant(self, is_batched: bool, **arguments: Any) -> tf.Tensor:
         attrs = plan_attrs(self._outputs, is_batched)
@@ -142,9 +143,9 @@ class TableItems:
         )
 
 
-def load(source: TableSource, structure: Any, rows: Rows) -> Any:
+def load(table: OpenTable, structure: Any, rows: Rows) -> Any:
     """These rows, at least one, as a single eager batch."""
     reading = Reading(batch_size=len(rows))
     with eagerly():
-        items = TableItems(source, structure, rows, reading, loads_whole_table=True)
+        items = TableItems(table, structure, rows, reading, loads_whole_table=True)
         return IndexedDataset(items, reading, name=None).get_single_element()

@@ -1,147 +1,75 @@
-"""Files or a table in memory as one table, whose columns are matched by name."""
+"""Files or data in memory, opened as one table."""
 
-import dataclasses
-import difflib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from tfdata_ext._columns import arrow_types
-from tfdata_ext._storage import folders, listing
-from tfdata_ext._tables import in_memory
+from tfdata_ext._columns.schema import Schema, Variant, check_readable
+from tfdata_ext._storage.folders import table_entries
+from tfdata_ext._storage.listing import find_files
+from tfdata_ext._tables.blocks import read_columns
 from tfdata_ext._tables.formats import open_part
-from tfdata_ext._tables.parts import Format, Part, reporting_damage
-
-ColumnPath = tuple[str, ...]
-
-
-@dataclasses.dataclass
-class Variant:
-    """The parts that have one schema, by their index in the source."""
-
-    path: str
-    schema: pa.Schema
-    parts: list[int]
-
-    def __post_init__(self) -> None:
-        with reporting_damage(self.path):
-            self.columns = arrow_types.members_of(list(self.schema))
-
-    def type_at(self, path: ColumnPath) -> arrow_types.Logical | None:
-        return arrow_types.member_type(arrow_types.StructOf(self.columns), path)
-
-    def describe(self, name: str) -> str:
-        return str(self.schema.field(self.schema.get_all_field_indices(name)[0]).type)
+from tfdata_ext._tables.in_memory import as_table
+from tfdata_ext._tables.partitions import add_partition_columns
+from tfdata_ext._tables.parts import Format, Part
 
 
-def _find_path(members: dict[str, arrow_types.Logical], name: str) -> ColumnPath | None:
-    """Splits "a.b" where names allow. A whole name wins."""
-    if name in members:
-        return (name,)
-    for dot in (i for i in reversed(range(len(name))) if name[i] == "."):
-        inner = arrow_types.innermost(members.get(name[:dot], arrow_types.NULL))
-        if isinstance(inner, arrow_types.StructOf) and (
-            rest := _find_path(inner.members, name[dot + 1 :])
-        ):
-            return (name[:dot], *rest)
-    return None
+def _schema_of(parts: list[Part]) -> Schema:
+    variants: dict[bytes, Variant] = {}
+    for index, part in enumerate(parts):
+        schema = part.schema
+        key = schema.remove_metadata().serialize().to_pybytes() if len(parts) > 1 else b""
+        if key not in variants:
+            variants[key] = Variant(str(part), schema, [])
+        variants[key].parts.append(index)
+    return Schema(list(variants.values()), set().union(*(part.hidden for part in parts)))
 
 
-def _dotted_names(members: dict[str, arrow_types.Logical]) -> Iterator[str]:
-    for name, member in members.items():
-        yield name
-        if isinstance(inner := arrow_types.innermost(member), arrow_types.StructOf):
-            yield from (f"{name}.{rest}" for rest in _dotted_names(inner.members))
+class OpenTable:
+    """What has been learnt from footers and headers. No row has been read.
 
+    Attributes:
+        parts: Those of `all_parts` that count, which are the ones with rows.
+        order: The numbers of the rows that the table stands for, counted across `parts`.
+        in_memory: None for files.
+    """
 
-class TableSource:
     def __init__(self, parts: list[Part]) -> None:
         self.all_parts = parts
         self.parts = [part for part in parts if part.rows] or parts[:1]
         self.rows = sum(part.rows for part in self.parts)
-        self.table = parts[0].table  # None for files.
+        self.order: range | np.ndarray = range(self.rows)
+        self.in_memory = parts[0].table
         self.is_addressable = all(part.is_addressable for part in self.parts)
-        variants: dict[bytes, Variant] = {}
-        for index, part in enumerate(self.parts):
-            schema = part.schema
-            key = schema.remove_metadata().serialize().to_pybytes() if len(parts) > 1 else b""
-            if key not in variants:
-                variants[key] = Variant(part.path, schema, [])
-            variants[key].parts.append(index)
-        self.variants = list(variants.values())
-        self.names = list(dict.fromkeys(name for v in self.variants for name in v.columns))
-        hidden = set().union(*(part.hidden for part in self.parts))
-        self.default_names = [name for name in self.names if name not in hidden]
+        self.schema = _schema_of(self.parts)
 
-    @classmethod
-    def open(cls, source: Any) -> "TableSource":
-        """From anything that ArrowDataset takes."""
-        table = in_memory.as_table(source)
-        if table is not None:
-            rows = np.array([table.num_rows])
-            return cls([Part("<table>", Format.MEMORY, table.schema, rows, True, table=table)])
-        files = listing.find_files("source", source, folders.table_entries)
-        parts = [open_part(file.path) for file in files]
-        folders.add_partition_columns(files, parts)
-        return cls(parts)
-
-    def find(self, name: str) -> ColumnPath:
-        """The column, or struct member, that a user's name stands for."""
-        if any(name in variant.columns for variant in self.variants):
-            return (name,)
-        for variant in self.variants:
-            if path := _find_path(variant.columns, name):
-                return path
-        known = {n: None for variant in self.variants for n in _dotted_names(variant.columns)}
-        by_case = [other for other in known if other.lower() == name.lower()]
-        nearest = by_case or difflib.get_close_matches(name, known, n=5, cutoff=0)
-        raise ValueError(
-            f'{self.parts[0].path} has no column "{name}". The nearest names are {nearest}.'
-        )
-
-    def type_at(self, path: ColumnPath) -> arrow_types.Logical:
-        """The type that holds this column's values from every file."""
-        label = ".".join(path)
-        seen: list[tuple[Variant, arrow_types.Logical]] = []
-        unified: arrow_types.Logical = arrow_types.NULL
-        for variant in self.variants:
-            own = variant.type_at(path)
-            if own is None:
-                other = next(v for v in self.variants if v.type_at(path))
-                raise ValueError(
-                    f'Column "{label}" is in {other.path} but not in {variant.path}. Select '
-                    "only columns that all files have, or read the files apart."
-                )
-            wider = arrow_types.unify(unified, own)
-            if wider is None:
-                other = next((v for v, t in seen if not arrow_types.unify(t, own)), seen[0][0])
-                raise ValueError(
-                    f'Column "{label}" is {other.describe(path[0])} in {other.path} but '
-                    f"{variant.describe(path[0])} in {variant.path}. Store it as one type, or "
-                    "leave it out of the selected columns."
-                )
-            unified = wider
-            seen.append((variant, own))
-        return unified
-
-    def locate(self, row: int) -> str:
+    def place_of(self, row: int) -> str:
         """Such as "row 3 of part-1.parquet"."""
         for part in self.parts:
             if row < part.rows:
                 break
             row -= part.rows
-        return f"row {row}" if self.table is not None else f"row {row} of {part.path}"
+        return f"row {row}" if self.in_memory is not None else f"row {row} of {part}"
 
     def read(self, names: list[str]) -> Iterator[pa.RecordBatch]:
-        """Whole columns through pyarrow, in each file's own types."""
+        """Whole columns, in each file's own types."""
         for name in names:
-            check_readable(name, self.type_at((name,)))
+            check_readable(name, self.schema.type_at((name,)))
         for part in self.parts:
-            yield from part.read(names)
+            yield from read_columns(part, names)
 
 
-def check_readable(label: str, logical: arrow_types.Logical) -> None:
-    if isinstance(inner := arrow_types.innermost(logical), arrow_types.Unreadable):
-        raise ValueError(f'Column "{label}" {inner.reason}. Select the columns that you need.')
+def open_table(source: Any) -> OpenTable:
+    """Locates and opens anything that ArrowDataset takes. No later step sees `source`."""
+    if isinstance(source, OpenTable):
+        return source
+    table = as_table(source)
+    if table is not None:
+        rows = np.array([table.num_rows])
+        return OpenTable([Part(None, Format.MEMORY, table.schema, rows, True, table=table)])
+    files = find_files("source", source, table_entries)
+    parts = [open_part(file.location) for file in files]
+    add_partition_columns(files, parts)
+    return OpenTable(parts)

@@ -1,14 +1,14 @@
 """Checks how text is to be batched, and buckets it by a function of the user's."""
 
 import itertools
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import tensorflow as tf
 
 from tfdata_ext._base import checks
-from tfdata_ext._base.checks import Reading
+from tfdata_ext._base.errors import warn
+from tfdata_ext._base.reading import Reading
 from tfdata_ext._text.kernel import Batching
 
 
@@ -47,7 +47,7 @@ def checked_batching(
     else:
         sizes = ()
         if pad and not multiple:
-            warnings.warn("pad=True pads batches, so it needs batch_size.", stacklevel=3)
+            warn("pad=True pads batches, so it needs batch_size.")
     return Batching(sizes, boundaries, reading.drop_remainder, (multiple or 1) if pad else 0)
 
 

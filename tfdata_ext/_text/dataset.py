@@ -1,13 +1,14 @@
 """Lines of text files as tokens or ids."""
 
 import dataclasses
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tfdata_ext._base import checks
-from tfdata_ext._base.checks import INT64_MAX, Reading
-from tfdata_ext._storage.listing import is_path
+from tfdata_ext._base.checks import INT64_MAX
+from tfdata_ext._base.errors import warn
+from tfdata_ext._base.reading import Reading
+from tfdata_ext._storage.location import is_path
 from tfdata_ext._text.buckets import bucket_by, checked_batching
 from tfdata_ext._text.files import check_parallel, find_text_files, iconv_name
 from tfdata_ext._text.kernel import Batching, PlannedText, Side, TextKernelDataset, TextPlan
@@ -174,14 +175,13 @@ def _vocabulary(name: str, vocab: Any, delimiter: str | None) -> Sequence[bytes]
             f"{name} must be a Vocab or a path, got {vocab!r:.200}. For a list, pass Vocab(tokens)."
         )
     if len(vocab) == len(RESERVED):
-        warnings.warn(f"{name} is empty, so every token becomes <UNK>.", stacklevel=4)
+        warn(f"{name} is empty, so every token becomes <UNK>.")
     # A file of "token count" lines would turn the whole corpus into <UNK>.
     for token in vocab.tokens[len(RESERVED) :]:
         if token.split(delimiter) != [token]:
-            warnings.warn(
+            warn(
                 f"{name} has tokens that splitting a line never gives, such as {token!r}. A "
-                "vocabulary file holds one token a line, with no count, id or space beside it.",
-                stacklevel=4,
+                "vocabulary file holds one token a line, with no count, id or space beside it."
             )
             break
     return vocab._encoded

@@ -3,15 +3,16 @@
 import codecs
 import dataclasses
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from tfdata_ext._base.eager import eagerly
+from tfdata_ext._base.errors import warn
 from tfdata_ext._base.native import ops
 from tfdata_ext._storage.listing import find_files
+from tfdata_ext._storage.location import Location
 
 _COMPRESSIONS = {".gz": "gzip", ".zlib": "zlib", ".zst": "zstd", ".bz2": "bz2"}
 # From Python's canonical name to iconv's.
@@ -43,25 +44,19 @@ _ENCODINGS = {
     "cp949": "CP949",
 }
 _TABLE_EXTENSIONS = (".parquet", ".arrow", ".feather")
-_SAMPLE_BYTES = 1024
 
 
 @dataclasses.dataclass(frozen=True)
 class TextFile:
-    path: str
+    location: Location
     compression: str  # Empty for none.
 
     def signature_parts(self) -> list[Any]:
-        """What a checkpoint knows the file by, wherever it is moved."""
-        with open(self.path, "rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            first = file.read(_SAMPLE_BYTES)
-            file.seek(max(size - _SAMPLE_BYTES, 0))
-            return [self.compression, size, first + file.read(_SAMPLE_BYTES)]
+        return [self.compression, *self.location.text_identity()]
 
 
-def compression_by_extension(path: str) -> str:
-    return _COMPRESSIONS.get(os.path.splitext(path)[1].lower(), "")
+def compression_by_extension(location: Location) -> str:
+    return _COMPRESSIONS.get(os.path.splitext(location.name)[1].lower(), "")
 
 
 def iconv_name(encoding: Any) -> str:
@@ -90,25 +85,23 @@ def find_text_files(name: str, paths: Any, compression_type: Any) -> list[TextFi
             )
     files = []
     for found in find_files(name, paths):
-        if os.path.exists(found.path) and not os.path.isfile(found.path):
+        if found.location.exists() and not found.location.is_file():
             raise ValueError(
-                f"{found.path} is a pipe or a device, which cannot be read again in each epoch. "
-                "Save its text to a file."
+                f"{found.location} is a pipe or a device, which cannot be read again in each "
+                "epoch. Save its text to a file."
             )
-        if found.path.lower().endswith(_TABLE_EXTENSIONS):
-            warnings.warn(
-                f"{found.path} is read as text. For a table, use ArrowDataset.", stacklevel=2
-            )
-        by_extension = compression_by_extension(found.path)
+        if found.location.name.lower().endswith(_TABLE_EXTENSIONS):
+            warn(f"{found.location} is read as text. For a table, use ArrowDataset.")
+        by_extension = compression_by_extension(found.location)
         compression = by_extension if compression_type is None else compression_type.lower()
-        files.append(TextFile(found.path, compression))
+        files.append(TextFile(found.location, compression))
     return files
 
 
 def _count_lines(file: TextFile, encoding: str, damage: list[Exception]) -> int | None:
     try:
         with eagerly():
-            return int(ops.ext_count_lines(os.fsencode(file.path), file.compression, encoding))
+            return int(ops.ext_count_lines(file.location.for_kernel, file.compression, encoding))
     except tf.errors.DataLossError as error:
         damage.append(error)
         return None
@@ -141,14 +134,14 @@ def check_parallel(sides: Mapping[Any, Sequence[TextFile]], encoding: str) -> bo
         first = uneven[0]
         raise _unequal(
             [
-                f"{files[first].path} has {side[first]}"
+                f"{files[first].location} has {side[first]}"
                 for files, side in zip(sides.values(), counts, strict=True)
             ]
         )
     if len(set(totals) - {None}) > 1:
         raise _unequal(
             [
-                f"{key!r} has {total} in {files[0].path}"
+                f"{key!r} has {total} in {files[0].location}"
                 + (f" and {len(files) - 1} more" if len(files) > 1 else "")
                 for (key, files), total in zip(sides.items(), totals, strict=True)
                 if total is not None

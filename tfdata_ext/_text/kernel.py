@@ -2,17 +2,37 @@
 
 import dataclasses
 import functools
-import os
 from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from tfdata_ext._base import tf_private
-from tfdata_ext._base.checks import INT64_MAX, Reading, signature
+from tfdata_ext._base.checks import INT64_MAX
 from tfdata_ext._base.native import ops
+from tfdata_ext._base.reading import Reading
+from tfdata_ext._base.signature import signature, signed_attrs
 from tfdata_ext._base.source_state import SourceState
 from tfdata_ext._text.files import TextFile
+
+_FORMAT_1_ATTRS = (
+    "encoding",
+    "part_per_file",
+    "shard_count",
+    "shard_index",
+    "delimiter",
+    "max_length",
+    "truncate",
+    "skip_blank",
+    "add_bos",
+    "add_eos",
+    "shuffle_buffer_size",
+    "bucket_boundaries",
+    "batch_sizes",
+    "drop_remainder",
+    "batched",
+    "pad_to_multiple",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +92,6 @@ class TextKernelDataset(tf_private.Source):
     def __init__(self, plan: TextPlan, batching: Batching, name: str | None = None) -> None:
         specs = [batching.spec(tf.int64 if side.vocabulary else tf.string) for side in plan.sides]
         spec = specs[0] if plan.keys is None else dict(zip(plan.keys, specs, strict=True))
-        # Stored checkpoints hold a digest of these. Leave a new one out of it at its default.
         attrs = {
             "encoding": plan.encoding,
             "part_per_file": plan.part_per_file,
@@ -92,13 +111,17 @@ class TextKernelDataset(tf_private.Source):
             "pad_to_multiple": batching.pad_to_multiple,
         }
         sides = [side.signature_parts() for side in plan.sides]
-        fingerprint = signature(sorted(attrs.items()), plan.reading.signature_parts(), sides)
-        paths = [file.path for side in plan.sides for file in side.files]
+        signed = sorted(signed_attrs(attrs, _FORMAT_1_ATTRS).items())
+        fingerprint = signature(signed, plan.reading.signature_parts(), sides)
+        paths = [file.location.for_kernel for side in plan.sides for file in side.files]
         with tf.device("CPU"):
             op = functools.partial(
                 ops.ext_tokenized_text_dataset,
                 SourceState(plan.reading, paths=paths).tensor(),
-                [_strings([os.fsencode(file.path) for file in side.files]) for side in plan.sides],
+                [
+                    _strings([file.location.for_kernel for file in side.files])
+                    for side in plan.sides
+                ],
                 [_strings([file.compression for file in side.files]) for side in plan.sides],
                 [_strings(side.vocabulary) for side in plan.sides],
                 fingerprint=fingerprint,

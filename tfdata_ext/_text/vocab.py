@@ -2,7 +2,6 @@
 
 import functools
 import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any
 
@@ -10,8 +9,9 @@ import tensorflow as tf
 
 from tfdata_ext._base import checks
 from tfdata_ext._base.eager import eagerly, op_input
+from tfdata_ext._base.errors import warn
 from tfdata_ext._base.native import ops
-from tfdata_ext._storage.listing import is_path
+from tfdata_ext._storage.location import is_path
 from tfdata_ext._text.vocab_count import rank_tokens
 from tfdata_ext._text.vocab_files import read_lines, write_lines
 
@@ -93,10 +93,7 @@ class Vocab:
         ranked = rank_tokens(dataset, min_count, wanted)
         tokens = [token for token in ranked if token not in left_out][:max_size]
         if sum(token.count(b" ") > 2 for token in tokens) > len(tokens) / 2:
-            warnings.warn(
-                "Most tokens are whole sentences. Map tf.strings.split over the text first.",
-                stacklevel=2,
-            )
+            warn("Most tokens are whole sentences. Map tf.strings.split over the text first.")
         return cls(tokens)
 
     @functools.cached_property

@@ -10,7 +10,8 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tfdata_ext._base.eager import eagerly
-from tfdata_ext._base.native import cause_of
+from tfdata_ext._base.errors import fault_of
+from tfdata_ext._storage.location import Location
 from tfdata_ext._text.files import compression_by_extension, find_text_files, iconv_name
 from tfdata_ext._text.kernel import Batching, Side, TextKernelDataset, TextPlan
 
@@ -24,12 +25,13 @@ def read_lines(path: Any, encoding: str | None) -> tuple[str, list[bytes]]:
     with eagerly():
         batches = TextKernelDataset(plan, Batching(sizes=(1 << 16,)))
         try:
-            return files[0].path, [line for batch in batches for line in batch.values.numpy()]
+            return str(files[0].location), [
+                line for batch in batches for line in batch.values.numpy()
+            ]
         except tf.errors.InvalidArgumentError as error:
-            cause = cause_of(error, files[0].path, "Pass the encoding") or error.message
             raise ValueError(
-                f"{files[0].path}: {cause}. Save the vocabulary as UTF-8, one token a line, or "
-                "pass encoding= to Vocab.from_file."
+                f"{files[0].location}: {fault_of(error).cause}. Save the vocabulary as UTF-8, one "
+                "token a line, or pass encoding= to Vocab.from_file."
             ) from None
 
 
@@ -37,8 +39,11 @@ def write_lines(path: str | os.PathLike[str], lines: Iterable[bytes]) -> None:
     data = b"".join(line + b"\n" for line in lines)
     if data.startswith(codecs.BOM_UTF8):
         data = codecs.BOM_UTF8 + data  # Reading drops one.
-    compression = compression_by_extension(os.fsdecode(path))
+    location = Location.of(path)
+    compression = compression_by_extension(location)
     if compression == "zlib":
         data, compression = zlib.compress(data), ""
-    with open(path, "wb") as file, pa.output_stream(file, compression or None) as stream:
+    sink = pa.BufferOutputStream()
+    with pa.output_stream(sink, compression or None) as stream:
         stream.write(data)
+    location.write(sink.getvalue().to_pybytes())

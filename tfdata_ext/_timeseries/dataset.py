@@ -1,6 +1,5 @@
 """TimeseriesDataset."""
 
-import warnings
 from typing import Any
 
 import pyarrow as pa
@@ -8,12 +7,14 @@ import tensorflow as tf
 
 from tfdata_ext._base import checks
 from tfdata_ext._base.eager import eagerly
+from tfdata_ext._base.errors import warn
 from tfdata_ext._base.indexed_dataset import IndexedDataset, shard_bounds
+from tfdata_ext._base.reading import Reading
 from tfdata_ext._base.source_state import SourceState
 from tfdata_ext._columns.planner import Planner, flat_outputs
 from tfdata_ext._tables import in_memory
-from tfdata_ext._tables.rows import Rows
-from tfdata_ext._tables.table import TableSource
+from tfdata_ext._tables.rows import filtered_rows
+from tfdata_ext._tables.table import open_table
 from tfdata_ext._timeseries.items import InputPlanner, Steps, WindowItems, with_steps
 from tfdata_ext._timeseries.series import Series
 from tfdata_ext._timeseries.values import load_series
@@ -118,7 +119,7 @@ class TimeseriesDataset(IndexedDataset):
         shard: tuple[int, int] | None = None,
         name: str | None = None,
     ) -> None:
-        reading = checks.Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
+        reading = Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
         window = Steps(0, checks.integer("size", size))
         shift, stride = checks.integer("shift", shift), checks.integer("stride", stride)
         label = Steps(
@@ -133,17 +134,15 @@ class TimeseriesDataset(IndexedDataset):
         if in_memory.is_array(source) and not _is_paths(source, inputs):
             source, inputs, labels = _array_source(source, inputs, labels, label_offset)
 
-        table = TableSource.open(source)
-        planner = Planner(table, fill_nulls)
+        table = open_table(source)
+        planner = Planner(table.schema, fill_nulls)
         input_planner = InputPlanner(planner, window, label)
         structure = with_steps(input_planner.plan(inputs), window)
         if labels is not None:
             planned_labels = planner.plan(labels)
             structure = (structure, with_steps(planned_labels, label))
             if leaked := input_planner.leaked_columns(planned_labels):
-                warnings.warn(
-                    f"Future gives the model its labels {leaked} as inputs.", stacklevel=2
-                )
+                warn(f"Future gives the model its labels {leaked} as inputs.")
         cuts = flat_outputs(structure)
         for cut in cuts:
             cut.spec([])  # Refuses lists before anything is loaded.
@@ -154,7 +153,7 @@ class TimeseriesDataset(IndexedDataset):
             first_label = label.first * stride
             geometry = Geometry(shift, reach, first_label, label.last * stride, key_row=first_label)
 
-        rows = Rows(range(table.rows)).filter(table, filter)
+        rows = filtered_rows(table, filter)
         if not rows:
             raise no_window_error(reach + 1, 0)
         series = Series(table, rows, by, time, max_gap)
@@ -186,10 +185,9 @@ class TimeseriesDataset(IndexedDataset):
             {'hour': [9, 10]}
         """
         if self._reading.shuffle:
-            warnings.warn(
+            warn(
                 "keys() is in unshuffled order, so it does not line up with this dataset's "
-                "batches. To join predictions back, predict on a dataset with shuffle=False.",
-                stacklevel=2,
+                "batches. To join predictions back, predict on a dataset with shuffle=False."
             )
         items = self._items
         return items.series.keys(items.windows.start_rows() + items.key_row)

@@ -8,12 +8,23 @@ import tensorflow as tf
 from tfdata_ext._base import tf_private
 from tfdata_ext._base.eager import op_input
 from tfdata_ext._base.native import ops
+from tfdata_ext._base.signature import signed_attrs
 from tfdata_ext._base.source_state import SourceState
-from tfdata_ext._columns.leaves import Output, plan_attrs
+from tfdata_ext._columns.leaves import Output, plan_signature
 from tfdata_ext._columns.planner import Planner, flat_outputs
 from tfdata_ext._columns.selectors import Future, Static
 from tfdata_ext._timeseries.series import Series
 from tfdata_ext._timeseries.windows import Windows
+
+_FORMAT_1_ARGUMENTS = (
+    "first_rows",
+    "window_counts",
+    "shift",
+    "stride",
+    "output_columns",
+    "output_offsets",
+    "output_counts",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +66,7 @@ def with_steps(structure: Any, steps: Steps) -> Any:
 
 class InputPlanner(Planner):
     def __init__(self, plain: Planner, window: Steps, label: Steps) -> None:
-        super().__init__(plain.source, plain.fill_nulls)
+        super().__init__(plain.schema, plain.fill_nulls)
         self._plain = plain
         self._steps = {Static: Steps(window.last, None), Future: label}
         self._future_outputs: list[Output] = []
@@ -105,7 +116,10 @@ class WindowItems:
         }
 
     def signature_parts(self, is_batched: bool) -> list[Any]:
-        return [self._arguments(), plan_attrs(list(self.columns), is_batched=True)]
+        return [
+            signed_attrs(self._arguments(), _FORMAT_1_ARGUMENTS),
+            plan_signature(list(self.columns), is_batched=True),
+        ]
 
     def make_variant(self, is_batched: bool, **arguments: Any) -> tf.Tensor:
         columns = [op_input(column) for column in self.columns.values()]

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from tfdata_ext._base import checks
 from tfdata_ext._columns import arrow_types
 from tfdata_ext._tables.rows import Rows
-from tfdata_ext._tables.table import TableSource
+from tfdata_ext._tables.table import OpenTable
 from tfdata_ext._timeseries.times import Times
 
 
@@ -24,15 +24,15 @@ def _decoded(array: pa.Array) -> pa.Array:
     return array.cast(arrow_types.without_views(array.type))
 
 
-def _read_columns(source: TableSource, names: list[str], rows: Rows) -> dict[str, pa.ChunkedArray]:
+def _read_columns(table: OpenTable, names: list[str], rows: Rows) -> dict[str, pa.ChunkedArray]:
     """Each column in the type that its files have, or else in the one that holds them all."""
     unified = {}
     for name in names:
-        logical = source.type_at(source.find(name))
-        if name not in source.names or not isinstance(logical, arrow_types.Scalar):
+        logical = table.schema.type_at(table.schema.find(name))
+        if name not in table.schema.names or not isinstance(logical, arrow_types.Scalar):
             raise ValueError(f'by and time take plain columns of the table, and "{name}" is not.')
         unified[name] = logical.arrow
-    batches = list(source.read(names)) if names else []
+    batches = list(table.read(names)) if names else []
     columns = {}
     for name in names:
         chunks = [_decoded(batch.column(name)) for batch in batches]
@@ -80,11 +80,11 @@ class Series:
     """
 
     def __init__(
-        self, source: TableSource, rows: Rows, by: list[str], time: str | None, max_gap: Any
+        self, table: OpenTable, rows: Rows, by: list[str], time: str | None, max_gap: Any
     ) -> None:
-        self._source, self._rows, self._by, self._time = source, rows, by, time
+        self._table, self._rows, self._by, self._time = table, rows, by, time
         names = by if time is None else [*by, time]
-        self._columns = _read_columns(source, names, rows)
+        self._columns = _read_columns(table, names, rows)
         codes = _key_codes([self._columns[name] for name in by], len(rows))
         self.order = None if np.all(codes[1:] >= codes[:-1]) else _stable_order(codes)
         self.is_start = np.diff(self.sorted(codes), prepend=-1) != 0
@@ -130,7 +130,7 @@ class Series:
         return sorted_rows if self.order is None else self.order[sorted_rows]
 
     def _locate(self, place: int) -> str:
-        return self._source.locate(self._rows.numbers[place])
+        return self._table.place_of(self._rows.numbers[place])
 
     def _label(self, place: int) -> str:
         keys = ", ".join(f"{name}={self._columns[name][place].as_py()!r:.100}" for name in self._by)
@@ -156,8 +156,8 @@ class Series:
 
     def keys(self, sorted_rows: np.ndarray) -> pa.Table:
         places = self._places(sorted_rows)
-        table = pa.table({name: column.take(places) for name, column in self._columns.items()})
+        keys = pa.table({name: column.take(places) for name, column in self._columns.items()})
         if self._time is not None:
-            return table
+            return keys
         numbers = pa.array(self._numbers_in_key(sorted_rows))
-        return table.append_column("row", numbers) if self._by else pa.table({"row": numbers})
+        return keys.append_column("row", numbers) if self._by else pa.table({"row": numbers})

@@ -4,13 +4,13 @@ import datetime
 import decimal
 import numbers
 import re
-import warnings
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfdata_ext._base.errors import warn
 from tfdata_ext._columns import arrow_types
 
 _MICROSECOND = datetime.timedelta(microseconds=1)
@@ -42,11 +42,10 @@ def _first_text(texts: pa.Array) -> str:
 def _warn_unless_sortable(name: str, texts: pa.Array) -> None:
     odd = texts.filter(pc.invert(pc.match_substring_regex(texts, _SORTS_AS_TIME)))
     if len(odd):
-        warnings.warn(
+        warn(
             f'time="{name}" is text such as {_first_text(odd)!r:.100}, which is '
             "sorted by its characters and may not be in time order. Parse it first, as by "
-            "pandas.to_datetime or pyarrow.compute.strptime.",
-            stacklevel=6,
+            "pandas.to_datetime or pyarrow.compute.strptime."
         )
 
 
@@ -116,9 +115,7 @@ class Times:
             raise TypeError(f"label_range must hold text, got {value!r}. {advice}")
         form, own_form = (re.sub(r"\d", "0", text) for text in (value, example))
         if not own_form.startswith(form):
-            warnings.warn(
-                f"label_range has {value!r}, which is compared as text. {advice}", stacklevel=7
-            )
+            warn(f"label_range has {value!r}, which is compared as text. {advice}")
         return pc.sum(pc.less(self._texts, value), min_count=0).as_py()
 
     def _nanoseconds(self, value: Any) -> int | None:

@@ -8,14 +8,14 @@ import tensorflow as tf
 from tfdata_ext._columns.leaves import Leaf, Output, zero_of
 from tfdata_ext._tables.items import load
 from tfdata_ext._tables.rows import Rows
-from tfdata_ext._tables.table import TableSource
+from tfdata_ext._tables.table import OpenTable
 from tfdata_ext._timeseries.series import Series
 
 
 def _load_sorted(
-    source: TableSource, outputs: list[Output], rows: Rows, series: Series
+    table: OpenTable, outputs: list[Output], rows: Rows, series: Series
 ) -> list[tf.Tensor]:
-    tensors = list(load(source, tuple(outputs), rows))
+    tensors = list(load(table, tuple(outputs), rows))
     if series.order is not None:
         order = tf.constant(series.order)
         for index, tensor in enumerate(tensors):  # In place, to hold one column twice at most.
@@ -46,7 +46,7 @@ def _fill_forward(tensor: tf.Tensor, is_null: np.ndarray, is_start: np.ndarray) 
 
 
 def load_series(
-    source: TableSource,
+    table: OpenTable,
     outputs: list[Output],
     rows: Rows,
     series: Series,
@@ -56,10 +56,10 @@ def load_series(
     """A tensor `[rows, ...]` for each output, and whether each row is skipped."""
     is_skipped = np.zeros(len(rows), bool)
     if not ffill and not skip_nulls:
-        return _load_sorted(source, outputs, rows, series), is_skipped
+        return _load_sorted(table, outputs, rows, series), is_skipped
 
-    tensors = _load_sorted(source, [o.map_leaves(_with_stand_in) for o in outputs], rows, series)
-    marks = _load_sorted(source, [o.map_leaves(Leaf.null_marks) for o in outputs], rows, series)
+    tensors = _load_sorted(table, [o.map_leaves(_with_stand_in) for o in outputs], rows, series)
+    marks = _load_sorted(table, [o.map_leaves(Leaf.null_marks) for o in outputs], rows, series)
     for index, output in enumerate(outputs):
         is_null = marks[index].numpy().reshape(len(rows), -1)
         if output.leaves[0].marks_nulls or not is_null.any():
@@ -73,5 +73,5 @@ def load_series(
         elif still_null.any():
             # Without its stand-in, the row gives NaN or the error that names it.
             row = series.source_row(int(still_null.argmax()))
-            load(source, output, Rows(range(row, row + 1)))
+            load(table, output, Rows(range(row, row + 1)))
     return tensors, is_skipped

@@ -6,18 +6,15 @@
 
 #include "arrow/array/data.h"
 #include "arrow/buffer.h"
-#include "arrow/io/file.h"
 #include "arrow/record_batch.h"
 #include "arrow/type.h"
 #include "kernels/arrow/base/result.h"
 #include "kernels/arrow/table/normalize.h"
 #include "kernels/arrow/table/table_file.h"
-#include "kernels/core/base/digest.h"
 
 namespace tfdata_ext {
 namespace {
 
-constexpr int64_t kDigestedBytes = 4096;
 // Files that stay open though no block of theirs is in use.
 constexpr size_t kRecentFiles = 64;
 
@@ -60,45 +57,39 @@ class Reader : public BlockReader {
       const auto* error = dynamic_cast<const Error*>(&exception);
       if (error && error->code() != Error::kDataLoss) throw;
       throw Error(
-          Error::kDataLoss, file.path, ": ",
+          Error::kDataLoss,
           file.format == FileInfo::kParquet ? "row group " : "record batch ",
           info.index, " (rows ", info.first_row, " to ",
           info.first_row + info.rows - 1,
-          ") cannot be read: ", exception.what(),
-          ". Restore the file, or go on without these rows by "
-          "ignore_errors().");
+          ") cannot be read: ", exception.what())
+          .At(file.path)
+          .Advise(
+              "Restore the file, or go on without these rows by "
+              "ignore_errors().");
     }
   }
 
  private:
   Block ReadChunks(const FileInfo& file, const BlockInfo& info) {
-    Block block;
-    int64_t rows = 0;
-    const auto add = [&](const arrow::RecordBatch& batch) {
-      if (batch.num_rows() > info.rows - rows) {
-        throw Error(Error::kDataLoss, "it has more rows than its header says");
-      }
-      if (batch.num_rows() == 0) return;
-      block.push_back(
-          MakeChunk(file, &batch, info.first_row + rows, batch.num_rows()));
-      rows += batch.num_rows();
-    };
-
     const auto unstored = std::count_if(
         file.adjustments.begin(), file.adjustments.end(),
         [](const auto& entry) { return !IsStored(&entry.second); });
     if (unstored == leaves_.size())
       return {MakeChunk(file, nullptr, info.first_row, info.rows)};
-    if (file.format == FileInfo::kMemory) {
-      add(*table_->batches().at(info.index));
-    } else {
-      const std::shared_ptr<TableFile> open = Open(info.file);
-      open->Read(info.index, add);
-      // So a file is mapped once, in whatever order its blocks are read.
-      if (!block.empty()) block.front().owners.push_back(open);
+
+    const std::shared_ptr<TableFile> open =
+        file.format == FileInfo::kMemory ? nullptr : Open(info.file);
+    const Pieces next =
+        open ? open->Read(info.index, info.rows)
+             : Counted(OnePiece(table_->batches().at(info.index)), info.rows);
+    Block block;
+    int64_t row = info.first_row;
+    while (const auto piece = next()) {
+      block.push_back(MakeChunk(file, piece.get(), row, piece->num_rows()));
+      row += piece->num_rows();
     }
-    if (rows != info.rows)
-      throw Error(Error::kDataLoss, "it has only ", rows, " rows");
+    // So a file is mapped once, in whatever order its blocks are read.
+    block.front().owners.push_back(open);
     return block;
   }
 
@@ -134,13 +125,15 @@ class Reader : public BlockReader {
     if (open) return open;
 
     const FileInfo& file = files_[index];
-    if (FileDigest(file.path) != file.digest) throw ChangedFileError(file.path);
-    std::vector<ColumnPath> stored;
+    const InputFile input(file.path);
+    if (input.Digest() != file.digest) throw ChangedFileError(file.path);
+    ReadOptions options;
     for (size_t i = 0; i < leaves_.size(); ++i) {
-      if (IsStored(AdjustmentOf(file, i))) stored.push_back(leaves_[i].path);
+      if (IsStored(AdjustmentOf(file, i)))
+        options.columns.push_back(leaves_[i].path);
     }
-    open = file.format == FileInfo::kIpc ? OpenIpc(file.path, stored)
-                                         : OpenParquet(file.path, stored);
+    open = file.format == FileInfo::kIpc ? OpenIpc(input, options)
+                                         : OpenParquet(input, options);
     open_[index].file = open;
 
     std::lock_guard lock(recent_mutex_);
@@ -164,19 +157,6 @@ class Reader : public BlockReader {
 };
 
 }  // namespace
-
-// Saved graphs hold this digest.
-int64_t FileDigest(const std::string& path) {
-  const auto file = Unwrap(arrow::io::ReadableFile::Open(path));
-  const int64_t size = Unwrap(file->GetSize());
-  const int64_t length = std::min(size, kDigestedBytes);
-  uint64_t digest = size;
-  for (const int64_t offset : {int64_t{0}, size - length}) {
-    digest = DigestBytes(
-        digest, std::string_view(*Unwrap(file->ReadAt(offset, length))));
-  }
-  return digest;
-}
 
 std::unique_ptr<BlockReader> BlockReader::Make(
     const std::vector<FileInfo>& files, const std::vector<Leaf>& leaves,

@@ -48,9 +48,6 @@ struct BlockInfo {
   int64_t rows;
 };
 
-// A digest of a file's size and both ends. It stays when the file is copied.
-int64_t FileDigest(const std::string& path);
-
 // Reads and validates blocks, from any number of threads.
 class BlockReader {
  public:

@@ -10,6 +10,7 @@
 #include "arrow/ipc/writer.h"
 #include "arrow/util/compression.h"
 #include "kernels/arrow/base/result.h"
+#include "kernels/arrow/io/input_file.h"
 #include "kernels/core/base/testing.h"
 #include "kernels/core/table/gather.h"
 #include "parquet/arrow/writer.h"
@@ -68,7 +69,7 @@ Words ReadWords(Form form, const std::string& contents, int64_t rows = 3) {
   const TemporaryFile file(contents);
   const std::vector<FileInfo> files = {
       {file.path, form == kParquet ? FileInfo::kParquet : FileInfo::kIpc,
-       FileDigest(file.path)}};
+       InputFile(file.path).Digest()}};
   std::vector<Leaf> leaves = {
       {"words", {"words"}, {Dimension{}}, DType::kString}};
   leaves[0].fill = "?";

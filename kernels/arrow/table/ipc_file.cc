@@ -101,19 +101,20 @@ class StreamDecoder : public Decoder {
 
 class IpcFile : public TableFile {
  public:
-  IpcFile(const std::string& path, const std::vector<ColumnPath>& columns)
-      : contents_(MapIpc(path)) {
+  IpcFile(const InputFile& file, const ReadOptions& options)
+      : contents_(MapIpc(file, !options.keeps_stored_types)) {
     if (!IsIpcFile(*contents_)) stream_layout_.emplace(contents_);
     options_.use_threads = false;
     const auto schema = NewDecoder()->schema();
     std::set<int> fields;
-    for (const ColumnPath& column : columns)
+    for (const ColumnPath& column : options.columns)
       fields.insert(schema->GetFieldIndex(column[0]));
     fields.erase(-1);
     options_.included_fields.assign(fields.begin(), fields.end());
   }
 
-  void Read(int64_t block, const Consumer& consume) override {
+ private:
+  Pieces Decode(int64_t block) override {
     std::unique_ptr<Decoder> decoder;
     if (std::lock_guard lock(mutex_); !idle_.empty()) {
       decoder = std::move(idle_.back());
@@ -121,12 +122,12 @@ class IpcFile : public TableFile {
     }
     if (!decoder) decoder = NewDecoder();
     // A decoder that throws is dropped, since its dictionaries are in doubt.
-    if (const auto batch = decoder->Decode(block)) consume(*batch);
+    Pieces pieces = OnePiece(decoder->Decode(block));
     std::lock_guard lock(mutex_);
     idle_.push_back(std::move(decoder));
+    return pieces;
   }
 
- private:
   std::unique_ptr<Decoder> NewDecoder() const {
     if (!stream_layout_)
       return std::make_unique<FileDecoder>(contents_, options_);
@@ -143,9 +144,9 @@ class IpcFile : public TableFile {
 
 }  // namespace
 
-std::unique_ptr<TableFile> OpenIpc(const std::string& path,
-                                   const std::vector<ColumnPath>& columns) {
-  return std::make_unique<IpcFile>(path, columns);
+std::unique_ptr<TableFile> OpenIpc(const InputFile& file,
+                                   const ReadOptions& options) {
+  return std::make_unique<IpcFile>(file, options);
 }
 
 }  // namespace tfdata_ext

@@ -7,7 +7,6 @@
 #include <string_view>
 
 #include "arrow/buffer.h"
-#include "arrow/io/file.h"
 #include "arrow/io/memory.h"
 #include "arrow/ipc/reader.h"
 #include "arrow/util/key_value_metadata.h"
@@ -63,13 +62,6 @@ class FlatTable {
   const uint8_t* table_;
 };
 
-class Mapping : public arrow::Buffer {
- public:
-  Mapping(void* address, int64_t size)
-      : Buffer(static_cast<const uint8_t*>(address), size) {}
-  ~Mapping() override { munmap(const_cast<uint8_t*>(data_), size_); }
-};
-
 std::string_view Footer(std::string_view file) {
   Expect(file.size() >= 8 + kTrailerBytes && file.ends_with(kMagic),
          "its footer is missing, so it may have been cut short");
@@ -95,20 +87,11 @@ void HideExtensions(std::string_view schema) {
 
 }  // namespace
 
-std::shared_ptr<arrow::Buffer> MapIpc(const std::string& path) {
-  const auto file = Unwrap(arrow::io::ReadableFile::Open(path));
-  const int64_t size = Unwrap(file->GetSize());
-  Expect(size > 0, "it is empty");
-  void* address =
-      mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file->file_descriptor(), 0);
-  if (address == MAP_FAILED) {
-    throw Error(
-        Error::kResourceExhausted, path,
-        " cannot be mapped into memory. Raise the limit on address space or on "
-        "vm.max_map_count, or store the data as Parquet.");
-  }
-  const std::shared_ptr<arrow::Buffer> contents =
-      std::make_shared<Mapping>(address, size);
+std::shared_ptr<arrow::Buffer> MapIpc(const InputFile& file,
+                                      bool hides_extensions) {
+  Expect(file.size() > 0, "it is empty");
+  const std::shared_ptr<arrow::Buffer> contents = file.Map();
+  if (!hides_extensions) return contents;
   if (IsIpcFile(*contents)) {
     HideExtensions(Footer(std::string_view(*contents)));
   } else {

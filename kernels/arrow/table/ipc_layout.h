@@ -11,12 +11,14 @@
 
 #include "arrow/ipc/message.h"
 #include "arrow/type_fwd.h"
+#include "kernels/arrow/io/input_file.h"
 
 namespace tfdata_ext {
 
-// Maps a file or stream, with the marks of extension types taken off its
-// schema. The mapping holds no file descriptor.
-std::shared_ptr<arrow::Buffer> MapIpc(const std::string& path);
+// Maps a file or stream, and may take the marks of extension types off its
+// schema.
+std::shared_ptr<arrow::Buffer> MapIpc(const InputFile& file,
+                                      bool hides_extensions = true);
 
 // Whether this is the file format, which has a footer.
 bool IsIpcFile(const arrow::Buffer& contents);

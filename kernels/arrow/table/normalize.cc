@@ -5,6 +5,7 @@
 #include "arrow/array/data.h"
 #include "arrow/array/validate.h"
 #include "arrow/buffer.h"
+#include "arrow/extension_type.h"
 #include "arrow/type.h"
 #include "arrow/type_traits.h"
 #include "kernels/arrow/base/result.h"
@@ -252,6 +253,31 @@ void Normalizer::Append(const ArrayData& column, const Leaf& leaf,
     chunk->nodes.push_back(Describe(*array, kind, chunk));
     array = child;
   }
+}
+
+void Normalizer::ValidateWhole(const ArrayData& array) {
+  const Type::type type = array.type->id();
+  if (type == Type::EXTENSION) {
+    ArrayData storage = array;
+    storage.type = As<arrow::ExtensionType>(array).storage_type();
+    return ValidateWhole(storage);
+  }
+  const auto children = array.dictionary
+                            ? arrow::ArrayDataVector{array.dictionary}
+                            : array.child_data;
+  const std::optional<Node::Kind> kind = KindOf(*array.type);
+  if (!kind || (*kind < Node::kNull && children.empty()))
+    return Check(arrow::internal::ValidateArrayFull(array));
+  if (children.empty()) return Validate(array, nullptr);
+  // Run ends are checked with their array.
+  for (size_t i = *kind == Node::kRunEnds; i < children.size(); ++i) {
+    Validate(array, children[i].get());
+    ValidateWhole(*children[i]);
+  }
+  // Arrow aborts when it wraps such a map.
+  if (type == Type::MAP && (children[0]->null_count != 0 ||
+                            children[0]->child_data.at(0)->null_count != 0))
+    throw Error(Error::kDataLoss, "a map has a null key");
 }
 
 // Checks the array's own buffers, and that they stay within the child.

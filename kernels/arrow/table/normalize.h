@@ -21,6 +21,9 @@ class Normalizer {
   // Throws kDataLoss for damage, or if the column does not fit the leaf.
   void Append(const arrow::ArrayData& column, const Leaf& leaf, Chunk* chunk);
 
+  // Checks all that keeps Arrow's compute functions within their buffers.
+  void ValidateWhole(const arrow::ArrayData& array);
+
  private:
   void Validate(const arrow::ArrayData& array, const arrow::ArrayData* child);
 

@@ -2,7 +2,7 @@
 #include <map>
 #include <set>
 
-#include "arrow/io/file.h"
+#include "arrow/io/interfaces.h"
 #include "arrow/record_batch.h"
 #include "arrow/util/key_value_metadata.h"
 #include "kernels/arrow/base/result.h"
@@ -38,18 +38,19 @@ void AddColumns(const SchemaField& field, const ColumnPath& path, size_t step,
 
 class ParquetFile : public TableFile {
  public:
-  ParquetFile(const std::string& path, const std::vector<ColumnPath>& columns)
-      : path_(path) {
+  ParquetFile(const InputFile& file, const ReadOptions& options)
+      : path_(file.path()), piece_rows_(options.piece_rows) {
     properties_.set_page_checksum_verification(true);
     arrow_properties_.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
-    arrow_properties_.set_arrow_extensions_enabled(false);
+    arrow_properties_.set_arrow_extensions_enabled(options.keeps_stored_types);
     arrow_properties_.set_use_threads(false);
     arrow_properties_.set_pre_buffer(false);
 
-    metadata_ = OpenReader()->metadata();
+    metadata_ = OpenReader(file)->metadata();
     // The stored Arrow schema only restores encodings and extension types.
     if (auto entries = std::const_pointer_cast<arrow::KeyValueMetadata>(
-            metadata_->key_value_metadata())) {
+            metadata_->key_value_metadata());
+        entries && !options.keeps_stored_types) {
       while (entries->Contains("ARROW:schema"))
         Check(entries->Delete("ARROW:schema"));
     }
@@ -60,29 +61,11 @@ class ParquetFile : public TableFile {
     for (const SchemaField& field : manifest.schema_fields)
       fields[field.field->name()] = &field;
     std::set<int> stored;
-    for (const ColumnPath& column : columns) {
+    for (const ColumnPath& column : options.columns) {
       if (const SchemaField* field = fields[column[0]])
         AddColumns(*field, column, 1, &stored);
     }
     columns_.assign(stored.begin(), stored.end());
-  }
-
-  void Read(int64_t block, const Consumer& consume) override {
-    if (block >= metadata_->num_row_groups() || columns_.empty()) {
-      throw Error(Error::kDataLoss, "it is missing");
-    }
-    const auto group = metadata_->RowGroup(block);
-    const double bytes_per_row =
-        (group->total_byte_size() + 1.0) / (group->num_rows() + 1.0);
-    parquet::ArrowReaderProperties properties = arrow_properties_;
-    properties.set_batch_size(
-        std::fmin(std::fmax(kMaxPieceBytes / bytes_per_row, 1), kMaxPieceRows));
-
-    const auto reader = Unwrap(parquet::arrow::FileReader::Make(
-        arrow::default_memory_pool(), OpenReader(), properties));
-    const auto pieces = Unwrap(
-        reader->GetRecordBatchReader({static_cast<int>(block)}, columns_));
-    while (const auto piece = Unwrap(pieces->Next())) consume(*piece);
   }
 
   std::vector<int64_t> RowGroupBytes() const {
@@ -100,13 +83,36 @@ class ParquetFile : public TableFile {
   }
 
  private:
-  // Each read opens the file, so that none stays open however many there are.
-  std::unique_ptr<parquet::ParquetFileReader> OpenReader() const {
-    return parquet::ParquetFileReader::Open(
-        Unwrap(arrow::io::ReadableFile::Open(path_)), properties_, metadata_);
+  Pieces Decode(int64_t block) override {
+    if (block >= metadata_->num_row_groups() || columns_.empty()) {
+      throw Error(Error::kDataLoss, "it is missing");
+    }
+    const auto group = metadata_->RowGroup(block);
+    const double bytes_per_row =
+        (group->total_byte_size() + 1.0) / (group->num_rows() + 1.0);
+    parquet::ArrowReaderProperties properties = arrow_properties_;
+    properties.set_batch_size(
+        piece_rows_ ? piece_rows_
+                    : std::fmin(std::fmax(kMaxPieceBytes / bytes_per_row, 1),
+                                kMaxPieceRows));
+
+    // Each read opens the file, so that none stays open however many there are.
+    const std::shared_ptr reader = Unwrap(parquet::arrow::FileReader::Make(
+        arrow::default_memory_pool(), OpenReader(InputFile(path_)),
+        properties));
+    const std::shared_ptr pieces = Unwrap(
+        reader->GetRecordBatchReader({static_cast<int>(block)}, columns_));
+    return [reader, pieces] { return Unwrap(pieces->Next()); };
+  }
+
+  std::unique_ptr<parquet::ParquetFileReader> OpenReader(
+      const InputFile& file) const {
+    return parquet::ParquetFileReader::Open(file.stream(), properties_,
+                                            metadata_);
   }
 
   const std::string path_;
+  const int64_t piece_rows_;
   parquet::ReaderProperties properties_;
   parquet::ArrowReaderProperties arrow_properties_;
   std::shared_ptr<parquet::FileMetaData> metadata_;
@@ -115,14 +121,14 @@ class ParquetFile : public TableFile {
 
 }  // namespace
 
-std::unique_ptr<TableFile> OpenParquet(const std::string& path,
-                                       const std::vector<ColumnPath>& columns) {
-  return std::make_unique<ParquetFile>(path, columns);
+std::unique_ptr<TableFile> OpenParquet(const InputFile& file,
+                                       const ReadOptions& options) {
+  return std::make_unique<ParquetFile>(file, options);
 }
 
 std::vector<int64_t> ParquetRowGroupBytes(
-    const std::string& path, const std::vector<ColumnPath>& columns) {
-  return ParquetFile(path, columns).RowGroupBytes();
+    const InputFile& file, const std::vector<ColumnPath>& columns) {
+  return ParquetFile(file, {columns}).RowGroupBytes();
 }
 
 }  // namespace tfdata_ext

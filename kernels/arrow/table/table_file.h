@@ -1,6 +1,9 @@
 #ifndef TFDATA_EXT_KERNELS_ARROW_TABLE_TABLE_FILE_H_
 #define TFDATA_EXT_KERNELS_ARROW_TABLE_TABLE_FILE_H_
 
+// The one reader of blocks. The kernel converts what it gives, and Python
+// filters it and estimates its size.
+
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -8,30 +11,48 @@
 #include <vector>
 
 #include "arrow/type_fwd.h"
+#include "kernels/arrow/io/input_file.h"
 #include "kernels/core/table/plan.h"
 
 namespace tfdata_ext {
 
-// An open file, which gives the columns that it was opened for, not validated.
-// Extension types come as their storage: rebuilding one can call into Python.
-class TableFile {
- public:
-  using Consumer = std::function<void(const arrow::RecordBatch&)>;
-
-  virtual ~TableFile() = default;
-
-  // Hands over a block's rows, in order. It may be called from several threads.
-  virtual void Read(int64_t block, const Consumer& consume) = 0;
+struct ReadOptions {
+  std::vector<ColumnPath> columns;
+  // Otherwise extension types come as their storage, and Parquet's columns as
+  // Parquet has them. Only for Python's threads: rebuilding a type may call it.
+  bool keeps_stored_types = false;
+  // For Parquet. Zero leaves it to the reader.
+  int64_t piece_rows = 0;
 };
 
-std::unique_ptr<TableFile> OpenIpc(const std::string& path,
-                                   const std::vector<ColumnPath>& columns);
-std::unique_ptr<TableFile> OpenParquet(const std::string& path,
-                                       const std::vector<ColumnPath>& columns);
+// Gives a block's rows in order, not validated, and then null.
+using Pieces = std::function<std::shared_ptr<arrow::RecordBatch>()>;
+
+// It may be read from several threads, and must outlive its Pieces.
+class TableFile {
+ public:
+  virtual ~TableFile() = default;
+
+  // No piece is empty. It is damage if they do not add up to `rows`.
+  Pieces Read(int64_t block, int64_t rows);
+
+ private:
+  virtual Pieces Decode(int64_t block) = 0;
+};
+
+std::unique_ptr<TableFile> OpenIpc(const InputFile& file,
+                                   const ReadOptions& options);
+std::unique_ptr<TableFile> OpenParquet(const InputFile& file,
+                                       const ReadOptions& options);
 
 // For each row group, the encoded size of these columns before compression.
 std::vector<int64_t> ParquetRowGroupBytes(
-    const std::string& path, const std::vector<ColumnPath>& columns);
+    const InputFile& file, const std::vector<ColumnPath>& columns);
+
+// The Pieces of a block that is one batch.
+Pieces OnePiece(std::shared_ptr<arrow::RecordBatch> batch);
+// The same Pieces, with the checks of TableFile::Read.
+Pieces Counted(Pieces pieces, int64_t rows);
 
 }  // namespace tfdata_ext
 

@@ -1,21 +1,18 @@
 #include "kernels/arrow/text/byte_stream.h"
 
-#include <fcntl.h>
 #include <iconv.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <span>
 #include <string>
-#include <system_error>
 #include <utility>
 #include <vector>
 
 #include "arrow/util/compression.h"
 #include "kernels/arrow/base/result.h"
+#include "kernels/arrow/io/input_file.h"
 #include "kernels/core/base/error.h"
 
 namespace tfdata_ext {
@@ -26,50 +23,25 @@ constexpr char kUtf8[] = "UTF-8";
 
 class File : public ByteSource {
  public:
-  // O_NONBLOCK keeps a pipe from blocking, and means nothing for a real file.
-  explicit File(const std::string& path)
-      : path_(path),
-        fd_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-    if (fd_ < 0) throw SystemError();
-    fstat(fd_, &opened_);
-  }
-  ~File() override { close(fd_); }
+  explicit File(const std::string& path) : file_(path) {}
 
   size_t Read(char* out, size_t capacity) override {
-    const ssize_t size = TEMP_FAILURE_RETRY(pread(fd_, out, capacity, offset_));
-    if (size < 0) throw SystemError();
+    const size_t size = file_.ReadAt(offset_, out, capacity);
     // A file that is cut or rewritten under us would seem to end well.
-    if (size == 0 && HasChanged()) throw ChangedFileError(path_);
+    if (size == 0) file_.CheckUnchanged();
     offset_ += size;
     return size;
   }
 
   bool Skip(int64_t count) override {
     offset_ += count;
-    return offset_ <= opened_.st_size;
+    return offset_ <= file_.size();
   }
 
   void Rewind() { offset_ = 0; }
 
  private:
-  bool HasChanged() const {
-    struct stat now;
-    return fstat(fd_, &now) != 0 || now.st_size != opened_.st_size ||
-           now.st_mtim.tv_sec != opened_.st_mtim.tv_sec ||
-           now.st_mtim.tv_nsec != opened_.st_mtim.tv_nsec;
-  }
-
-  Error SystemError() const {
-    const int number = errno;
-    return Error(
-        number == ENOENT ? Error::kNotFound : Error::kFailedPrecondition, path_,
-        ": ", std::generic_category().message(number),
-        ". Check that the file can be read.");
-  }
-
-  const std::string path_;
-  const int fd_;
-  struct stat opened_ = {};
+  const InputFile file_;
   int64_t offset_ = 0;
 };
 
@@ -180,11 +152,13 @@ class Decompressed : public BlockSource {
   }
 
   Error Damage(const std::string& reason) const {
-    return Error(Error::kDataLoss, name_.path, " cannot be read as ",
-                 name_.compression, " (", reason, "). Fetch the file again",
-                 returned_ > 0 ? "."
-                               : ", or pass the right compression_type= (\"\" "
-                                 "for plain text).");
+    return Error(Error::kDataLoss, "cannot be read as ", name_.compression,
+                 " (", reason, ")")
+        .About(name_.path)
+        .Advise("Fetch the file again",
+                returned_ > 0 ? "."
+                              : ", or pass the right compression_type= (\"\" "
+                                "for plain text).");
   }
 
   const TextFile name_;

@@ -1,29 +1,50 @@
 #ifndef TFDATA_EXT_KERNELS_CORE_BASE_ERROR_H_
 #define TFDATA_EXT_KERNELS_CORE_BASE_ERROR_H_
 
+#include <exception>
 #include <sstream>
-#include <stdexcept>
 #include <string>
+#include <utility>
 
 namespace tfdata_ext {
 
 // Every layer reports a fault by throwing this. The ops layer turns it into a
 // status (see Guarded), so that none leaves a kernel.
-class Error : public std::runtime_error {
+//
+//   throw Error(Error::kDataLoss, "it is cut").At(path).Advise("Fetch it.");
+class Error : public std::exception {
  public:
+  // TensorFlow's numbers for these statuses.
   enum Code {
-    kInvalidArgument,
-    kDataLoss,
-    kNotFound,
-    kFailedPrecondition,
-    kResourceExhausted,
+    kInvalidArgument = 3,
+    kNotFound = 5,
+    kPermissionDenied = 7,
+    kResourceExhausted = 8,
+    kFailedPrecondition = 9,
+    kUnavailable = 14,
+    kDataLoss = 15,
   };
 
   template <typename... Parts>
-  explicit Error(Code code, const Parts&... parts)
-      : std::runtime_error(Join(parts...)), code_(code) {}
+  explicit Error(Code code, const Parts&... cause)
+      : code_(code), cause_(Join(cause...)), message_(cause_) {}
+
+  // Reads "place: cause".
+  Error At(std::string place) && { return Placed(std::move(place), ": "); }
+  // Reads "place cause", for a cause that starts with its verb.
+  Error About(std::string place) && { return Placed(std::move(place), " "); }
+  // Adds whole sentences after a cause that has no full stop.
+  template <typename... Parts>
+  Error Advise(const Parts&... advice) && {
+    advice_ += (advice_.empty() ? "" : " ") + Join(advice...);
+    return Composed();
+  }
 
   Code code() const { return code_; }
+  const std::string& place() const { return place_; }
+  const std::string& cause() const { return cause_; }
+  const std::string& advice() const { return advice_; }
+  const char* what() const noexcept override { return message_.c_str(); }
 
  private:
   template <typename... Parts>
@@ -33,7 +54,24 @@ class Error : public std::runtime_error {
     return text.str();
   }
 
+  Error Placed(std::string place, const char* separator) {
+    place_ = std::move(place);
+    separator_ = separator;
+    return Composed();
+  }
+
+  Error Composed() {
+    message_ =
+        place_ + separator_ + cause_ + (advice_.empty() ? "" : ". ") + advice_;
+    return std::move(*this);
+  }
+
   Code code_;
+  std::string place_;
+  const char* separator_ = "";
+  std::string cause_;
+  std::string advice_;
+  std::string message_;
 };
 
 // Throws kInvalidArgument unless `condition` holds.
@@ -43,9 +81,10 @@ void Require(bool condition, const Parts&... message) {
 }
 
 inline Error ChangedFileError(const std::string& path) {
-  return Error(Error::kFailedPrecondition, path,
-               " has changed since the dataset was made. Make the dataset "
-               "again to read the new contents.");
+  return Error(Error::kFailedPrecondition,
+               "has changed since the dataset was made")
+      .About(path)
+      .Advise("Make the dataset again to read the new contents.");
 }
 
 }  // namespace tfdata_ext

@@ -212,10 +212,10 @@ void Gather::Charge(int64_t count, int64_t bytes_each) {
   charged_bytes_ =
       SaturatingAdd(charged_bytes_, SaturatingMultiply(count, bytes_each));
   if (charged_bytes_ <= max_bytes_) return;
-  throw Error(Error::kInvalidArgument, *rows_->front().chunk->file,
-              ": a batch of column \"", leaf_->label,
-              "\" is over the limit of ", max_bytes_ >> 30,
-              " GiB. Use a smaller batch_size or shape.");
+  throw Error(Error::kInvalidArgument, "a batch of column \"", leaf_->label,
+              "\" is over the limit of ", max_bytes_ >> 30, " GiB")
+      .At(*rows_->front().chunk->file)
+      .Advise("Use a smaller batch_size or shape.");
 }
 
 void Gather::FindShape(int64_t row_count) {
@@ -311,9 +311,10 @@ void Gather::WriteNextValues(int64_t count, void* out) {
 // The fast loops do not track rows, so each row is tried again alone.
 void Gather::ThrowForFirstBadRow(const ValueFault& fault) const {
   const auto error = [&](const ValueFault& fault, const RowRun& row) {
-    return Error(Error::kInvalidArgument, *row.chunk->file, ": column \"",
-                 leaf_->label, "\" ", fault.problem, " at row ",
-                 row.chunk->first_row + row.start, ". ", fault.advice);
+    return Error(Error::kInvalidArgument, "column \"", leaf_->label, "\" ",
+                 fault.problem, " at row ", row.chunk->first_row + row.start)
+        .At(*row.chunk->file)
+        .Advise(fault.advice);
   };
   Gather single(max_bytes_);
   std::vector<RowRun> row(1);

@@ -60,17 +60,18 @@ bool LineReader::AdvanceAll() {
     try {
       Advance(side);
     } catch (const Error& error) {
-      throw Error(error.code(), error.what(), LeftOut(side));
+      throw Error(error).Advise(LeftOut(side));
     }
   }
   const bool ended = cursors_[0].result == LineSplitter::kEnd;
   for (size_t side = 1; side < cursors_.size(); ++side) {
     if (ended == (cursors_[side].result == LineSplitter::kEnd)) continue;
     const size_t shorter = ended ? 0 : side, longer = ended ? side : 0;
-    throw Error(Error::kInvalidArgument, File(shorter).path, " ends after ",
+    throw Error(Error::kInvalidArgument, "ends after ",
                 cursors_[shorter].position().lines, " lines, but ",
-                File(longer).path,
-                " goes on. Parallel text needs as many lines on every side.");
+                File(longer).path, " goes on")
+        .About(File(shorter).path)
+        .Advise("Parallel text needs as many lines on every side.");
   }
   return !ended;
 }
@@ -107,17 +108,20 @@ void LineReader::CheckLine(size_t side) const {
   const TextFile& file = File(side);
   const int64_t number = cursor.position().lines;
   if (is_too_long) {
-    throw Error(Error::kInvalidArgument, file.path, ": line ", number,
-                " is over the limit of ", plan_.max_line_bytes >> 20,
-                " MiB. Break it into shorter lines.");
+    throw Error(Error::kInvalidArgument, "line ", number,
+                " is over the limit of ", plan_.max_line_bytes >> 20, " MiB")
+        .At(file.path)
+        .Advise("Break it into shorter lines.");
   }
-  throw Error(Error::kInvalidArgument, file.path, ": line ", number,
-              " is not valid ", file.encoding,
-              ". Pass the encoding that the file was saved in, such as "
-              "encoding=\"cp1252\" or encoding=\"utf-16\"",
-              file.compression.empty()
-                  ? ", or compression_type= if it is compressed."
-                  : ".");
+  throw Error(Error::kInvalidArgument, "line ", number, " is not valid ",
+              file.encoding)
+      .At(file.path)
+      .Advise(
+          "Pass the encoding that the file was saved in, such as "
+          "encoding=\"cp1252\" or encoding=\"utf-16\"",
+          file.compression.empty()
+              ? ", or compression_type= if it is compressed."
+              : ".");
 }
 
 const TextFile& LineReader::File(size_t side) const {
@@ -128,11 +132,11 @@ std::string LineReader::LeftOut(size_t side) const {
   const std::string from =
       " from line " + std::to_string(cursors_[side].position().lines + 1);
   if (!plan_.part_per_file) {
-    return " To keep the sides in step, all text" + from +
+    return "To keep the sides in step, all text" + from +
            " of this file on is left out.";
   }
-  return (cursors_.size() > 1 ? " The file and its parallel files are left out"
-                              : " The file is left out") +
+  return (cursors_.size() > 1 ? "The file and its parallel files are left out"
+                              : "The file is left out") +
          from + " on.";
 }
 

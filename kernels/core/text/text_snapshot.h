@@ -17,9 +17,8 @@ struct TextSnapshot {
 
 inline void ExpectOfSnapshot(bool condition) {
   if (condition) return;
-  throw Error(Error::kDataLoss,
-              "The checkpoint of a text dataset is damaged. Restore an earlier "
-              "checkpoint.");
+  throw Error(Error::kDataLoss, "The checkpoint of a text dataset is damaged")
+      .Advise("Restore an earlier checkpoint.");
 }
 
 // Takes a snapshot's numbers in turn, and throws for an impossible one.

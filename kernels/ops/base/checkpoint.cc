@@ -41,13 +41,14 @@ CheckpointReader::CheckpointReader(tf::data::IteratorStateReader* reader,
   if (is_ours && Integer(kVersion, 1) > kFormatVersion) {
     throw Error(Error::kFailedPrecondition,
                 "The checkpoint has format version ", Integer(kVersion),
-                ", and this tfdata_ext reads up to ", kFormatVersion,
-                ". Upgrade tfdata_ext.");
+                ", and this tfdata_ext reads up to ", kFormatVersion)
+        .Advise("Upgrade tfdata_ext.");
   }
   if (!is_ours || Integer(kFingerprint, -kInt64Max - 1) != fingerprint) {
     throw Error(Error::kFailedPrecondition, "The checkpoint of ", prefix,
-                " was saved from other data or other arguments. Make the "
-                "dataset as it was when saved, or start a new iterator.");
+                " was saved from other data or other arguments")
+        .Advise(
+            "Make the dataset as it was when saved, or start a new iterator.");
   }
 }
 
@@ -82,8 +83,8 @@ tf::Tensor CheckpointReader::Tensor(const std::string& key,
 void CheckpointReader::Expect(bool condition, const std::string& key) const {
   if (condition) return;
   throw Error(Error::kDataLoss, "The checkpoint of ", prefix_,
-              " is damaged: \"", key,
-              "\" is missing or impossible. Restore an earlier checkpoint.");
+              " is damaged: \"", key, "\" is missing or impossible")
+      .Advise("Restore an earlier checkpoint.");
 }
 
 }  // namespace tfdata_ext

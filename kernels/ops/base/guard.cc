@@ -2,25 +2,25 @@
 
 #include <new>
 
+#include "absl/strings/cord.h"
 #include "kernels/arrow/base/printable.h"
 
 namespace tfdata_ext {
 namespace {
 
-absl::StatusCode StatusCodeOf(Error::Code code) {
-  switch (code) {
-    case Error::kInvalidArgument:
-      return absl::StatusCode::kInvalidArgument;
-    case Error::kDataLoss:
-      return absl::StatusCode::kDataLoss;
-    case Error::kNotFound:
-      return absl::StatusCode::kNotFound;
-    case Error::kFailedPrecondition:
-      return absl::StatusCode::kFailedPrecondition;
-    case Error::kResourceExhausted:
-      return absl::StatusCode::kResourceExhausted;
-  }
-  return absl::StatusCode::kInternal;
+// Python finds these in OpError.experimental_payloads, by errors.fault_of.
+absl::Status StatusOf(const Error& error) {
+  absl::Status status(static_cast<absl::StatusCode>(error.code()),
+                      Printable(error.what()));
+  // From a view: the wheel lacks the constructor that takes a string.
+  const auto add = [&](const char* key, absl::string_view text) {
+    status.SetPayload(key, absl::Cord(text));
+  };
+  add("tfdata_ext.place", Printable(error.place()));
+  add("tfdata_ext.cause", Printable(error.cause()));
+  add("tfdata_ext.advice", Printable(error.advice()));
+  add("tfdata_ext.message", Printable(error.what()));
+  return status;
 }
 
 }  // namespace
@@ -31,10 +31,10 @@ absl::Status CurrentExceptionStatus() {
   } catch (const StatusException& exception) {
     return exception.status;
   } catch (const Error& error) {
-    return absl::Status(StatusCodeOf(error.code()), Printable(error.what()));
+    return StatusOf(error);
   } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError(
-        "Out of memory. Use a smaller batch_size or shuffle buffer.");
+    return StatusOf(Error(Error::kResourceExhausted, "Out of memory")
+                        .Advise("Use a smaller batch_size or shuffle buffer."));
   } catch (const std::exception& exception) {
     return absl::InternalError(Printable(exception.what()));
   } catch (...) {

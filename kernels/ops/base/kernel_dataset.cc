@@ -1,6 +1,5 @@
 #include "kernels/ops/base/kernel_dataset.h"
 
-#include "kernels/ops/source/source_state.h"
 #include "tensorflow/core/graph/graph.h"
 
 namespace tfdata_ext {
@@ -70,9 +69,8 @@ absl::Status KernelDataset::AsGraphDefInternal(
         ThrowIfError(builder->AddPlaceholder(tensor, &added));
         ctx->input_list()->emplace_back(added->name(), tensor);
       } else {
-        exported_bytes += name == kState
-                              ? SourceState::From(tensor)->ExportedBytes()
-                              : tensor.TotalBytes();
+        exported_bytes +=
+            name == kState ? ExportedStateBytes() : tensor.TotalBytes();
         CheckExportSize(exported_bytes);
         ThrowIfError(builder->AddTensor(tensor, &added));
       }
@@ -121,6 +119,13 @@ int64_t KernelDataset::Integer(const std::string& name, int64_t minimum) const {
   Require(value >= minimum, name, " must be at least ", minimum, ", got ",
           value, ".");
   return value;
+}
+
+void CheckExportSize(int64_t bytes) {
+  if (bytes <= kMaxExportBytes) return;
+  throw Error(Error::kInvalidArgument, "The dataset holds at least ", bytes,
+              " bytes in memory, and an exported graph holds at most 2 GB")
+      .Advise("Read it from files with ArrowDataset, or export less of it.");
 }
 
 }  // namespace tfdata_ext

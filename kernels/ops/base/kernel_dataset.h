@@ -52,6 +52,7 @@ class KernelDataset : public tf::data::DatasetBase {
   absl::Status AsGraphDefInternal(tf::data::SerializationContext* ctx,
                                   DatasetGraphDefBuilder* builder,
                                   tf::Node** node) const final;
+  virtual int64_t ExportedStateBytes() const { return 0; }
 
   const std::vector<tf::Tensor>& InputList(const std::string& name) const;
   const tf::Tensor& Input(const std::string& name, int rank) const;
@@ -95,6 +96,9 @@ class KernelDatasetOp : public tf::data::DatasetOpKernel {
     OP_REQUIRES_OK(ctx, Guarded([&] { *output = new Dataset(ctx); }));
   }
 };
+
+// Throws if a graph cannot hold this many bytes.
+void CheckExportSize(int64_t bytes);
 
 // For loops that may run long without yielding an element.
 inline void ThrowIfCancelled(tf::CancellationManager* cancellation) {

@@ -56,7 +56,8 @@ tf::Tensor Allocate(tf::Allocator* allocator, tf::DataType dtype,
   if (bytes > max_bytes) {
     throw Error(Error::kInvalidArgument, "A tensor of shape [",
                 absl::StrJoin(shape, ", "), "] is over the limit of ",
-                max_bytes >> 30, " GiB. Use a smaller batch, window or shape.");
+                max_bytes >> 30, " GiB")
+        .Advise("Use a smaller batch, window or shape.");
   }
   tf::TensorShape checked;
   ThrowIfError(tf::TensorShape::BuildTensorShape(shape, &checked));

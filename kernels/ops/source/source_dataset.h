@@ -35,6 +35,8 @@ class SourceDataset : public KernelDataset {
   }
 
  private:
+  int64_t ExportedStateBytes() const final { return state_->ExportedBytes(); }
+
   const std::shared_ptr<SourceState> state_;
 };
 

@@ -1,10 +1,6 @@
 #include "kernels/ops/source/source_state.h"
 
-#include <sys/stat.h>
-
 #include <atomic>
-#include <cerrno>
-#include <system_error>
 
 #include "tensorflow/core/framework/variant_op_registry.h"
 
@@ -82,7 +78,8 @@ class SourceStateOp : public tf::OpKernel {
           ThrowIfError(tf::data::ParseVectorArgument(ctx, "paths", &paths));
           auto state = std::make_shared<SourceState>(
               seed, ticket ? ClaimTable(ticket) : nullptr);
-          for (const tf::tstring& path : paths) state->CheckUnchanged(path);
+          for (const tf::tstring& path : paths)
+            state->files().CheckUnchanged(path);
           tf::Tensor output(tf::DT_VARIANT, {});
           output.scalar<tf::Variant>()() =
               StateVariant{std::move(state), shuffles_ ? ++last_identity_ : 0};
@@ -138,21 +135,6 @@ void SourceState::set_next_epoch(Epoch epoch) {
   next_ = epoch;
 }
 
-void SourceState::CheckUnchanged(const std::string& path) {
-  struct stat status;
-  if (stat(path.c_str(), &status) != 0) {
-    const std::string reason = std::generic_category().message(errno);
-    throw Error(Error::kNotFound, path, ": ", reason,
-                ". Put the file back, or make the dataset again.");
-  }
-  const std::array<int64_t, 3> stamp = {status.st_size, status.st_mtim.tv_sec,
-                                        status.st_mtim.tv_nsec};
-  std::lock_guard lock(mutex_);
-  if (stamps_.try_emplace(path, stamp).first->second != stamp) {
-    throw ChangedFileError(path);
-  }
-}
-
 int64_t SourceState::ExportedBytes() const {
   return table_ ? table_->SerializedBytes() : 0;
 }
@@ -178,13 +160,6 @@ void IteratorEpoch::Restore(const CheckpointReader& reader) {
     ++epoch.number;
   }
   state_->set_next_epoch(epoch);
-}
-
-void CheckExportSize(int64_t bytes) {
-  if (bytes <= kMaxExportBytes) return;
-  throw Error(Error::kInvalidArgument, "The dataset holds at least ", bytes,
-              " bytes in memory, and an exported graph holds at most 2 GB. "
-              "Read it from files with ArrowDataset, or export less of it.");
 }
 
 REGISTER_OP("Ext>SourceState")

@@ -1,14 +1,13 @@
 #ifndef TFDATA_EXT_KERNELS_OPS_SOURCE_SOURCE_STATE_H_
 #define TFDATA_EXT_KERNELS_OPS_SOURCE_SOURCE_STATE_H_
 
-#include <array>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 
+#include "kernels/arrow/io/input_file.h"
 #include "kernels/arrow/table/memory_table.h"
 #include "kernels/core/base/random.h"
 #include "kernels/ops/base/kernel_dataset.h"
@@ -37,9 +36,7 @@ class SourceState {
   Epoch next_epoch() const;
   void set_next_epoch(Epoch epoch);
 
-  // Throws if the file is gone, or is not as it was at the first call.
-  void CheckUnchanged(const std::string& path);
-
+  KnownFiles& files() { return files_; }
   int64_t first_seed() const { return first_seed_; }
   // Null for a source that reads files.
   const std::shared_ptr<const MemoryTable>& table() const { return table_; }
@@ -50,7 +47,7 @@ class SourceState {
   const std::shared_ptr<const MemoryTable> table_;
   mutable std::mutex mutex_;
   Epoch next_ TF_GUARDED_BY(mutex_);
-  std::map<std::string, std::array<int64_t, 3>> stamps_ TF_GUARDED_BY(mutex_);
+  KnownFiles files_;
 };
 
 // An iterator's epoch. It is taken at the first element, because Keras makes
@@ -72,9 +69,6 @@ class IteratorEpoch {
   SourceState* const state_;
   std::optional<Epoch> epoch_;
 };
-
-// Throws if a graph cannot hold this many bytes.
-void CheckExportSize(int64_t bytes);
 
 }  // namespace tfdata_ext
 

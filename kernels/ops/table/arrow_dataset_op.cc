@@ -128,7 +128,7 @@ class ArrowDataset::Reader : public ItemReader {
     const BlockInfo& block = dataset_.blocks_[index];
     const FileInfo& file = dataset_.files_[block.file];
     if (file.format != FileInfo::kMemory)
-      dataset_.state().CheckUnchanged(file.path);
+      dataset_.state().files().CheckUnchanged(file.path);
     return blocks_->Read(block);
   }
 

@@ -191,9 +191,12 @@ void Conversion::WriteStrings(const Leaf& leaf, tf::Tensor* tensor) {
   int64_t bytes = 0;
   for (const std::string_view string : strings_)
     bytes = SaturatingAdd(bytes, string.size());
-  Require(bytes <= plan_.max_tensor_bytes, "A batch of column \"", leaf.label,
-          "\" is over the limit of ", plan_.max_tensor_bytes >> 30,
-          " GiB. Use a smaller batch_size.");
+  if (bytes > plan_.max_tensor_bytes) {
+    throw Error(Error::kInvalidArgument, "A batch of column \"", leaf.label,
+                "\" is over the limit of ", plan_.max_tensor_bytes >> 30,
+                " GiB")
+        .Advise("Use a smaller batch_size.");
+  }
   tf::tstring* out = tensor->flat<tf::tstring>().data();
   for (const std::string_view string : strings_)
     (out++)->assign(string.data(), string.size());

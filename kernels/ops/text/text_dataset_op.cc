@@ -228,7 +228,7 @@ class TextIterator : public SourceIterator<TextDataset>, private TextHost {
   }
 
   std::unique_ptr<ByteSource> Open(const TextFile& file) override {
-    dataset()->state().CheckUnchanged(file.path);
+    dataset()->state().files().CheckUnchanged(file.path);
     return OpenText(file);
   }
 

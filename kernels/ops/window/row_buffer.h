@@ -113,9 +113,10 @@ class RowBuffer {
       if (chunk.row_shape != row_shape) {
         throw Error(Error::kInvalidArgument,
                     "A window holds rows of the shapes ", Text(row_shape),
-                    " and ", Text(chunk.row_shape),
-                    ". Pad the rows to one shape first, or use window() and "
-                    "padded_batch().");
+                    " and ", Text(chunk.row_shape))
+            .Advise(
+                "Pad the rows to one shape first, or use window() and "
+                "padded_batch().");
       }
       const int64_t rows =
           std::min(count, DivideRoundingUp(chunk.stop - row, stride));

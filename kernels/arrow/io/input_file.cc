@@ -1,0 +1,106 @@
+#include "kernels/arrow/io/input_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+#include "arrow/buffer.h"
+#include "arrow/io/file.h"
+#include "kernels/arrow/base/result.h"
+#include "kernels/core/base/digest.h"
+
+namespace tfdata_ext {
+namespace {
+
+constexpr int64_t kDigestedBytes = 4096;
+
+Error SystemError(const std::string& path) {
+  const int number = errno;
+  const bool is_gone = number == ENOENT || number == ENOTDIR;
+  return Error(is_gone ? Error::kNotFound : Error::kFailedPrecondition,
+               std::generic_category().message(number))
+      .At(path)
+      .Advise(is_gone ? "Put the file back, or make the dataset again."
+                      : "Check that the file can be read.");
+}
+
+FileVersion VersionOf(const struct stat& status) {
+  return {status.st_size,
+          static_cast<int64_t>(status.st_mtim.tv_sec * uint64_t{1'000'000'000} +
+                               status.st_mtim.tv_nsec)};
+}
+
+class Mapping : public arrow::Buffer {
+ public:
+  Mapping(void* address, int64_t size)
+      : Buffer(static_cast<const uint8_t*>(address), size) {}
+  ~Mapping() override { munmap(const_cast<uint8_t*>(data_), size_); }
+};
+
+}  // namespace
+
+// O_NONBLOCK keeps a pipe from blocking, and means nothing for a real file.
+InputFile::InputFile(const std::string& path)
+    : path_(path),
+      descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (descriptor_ < 0) throw SystemError(path);
+  struct stat status = {};
+  fstat(descriptor_, &status);
+  version_ = VersionOf(status);
+  auto stream = arrow::io::ReadableFile::Open(descriptor_);
+  if (!stream.ok()) {
+    const Error error = SystemError(path);
+    close(descriptor_);
+    throw error;
+  }
+  stream_ = *std::move(stream);
+}
+
+size_t InputFile::ReadAt(int64_t offset, char* out, size_t capacity) const {
+  const ssize_t size =
+      TEMP_FAILURE_RETRY(pread(descriptor_, out, capacity, offset));
+  if (size < 0) throw SystemError(path_);
+  return size;
+}
+
+std::shared_ptr<arrow::Buffer> InputFile::Map() const {
+  void* address = mmap(nullptr, size(), PROT_READ, MAP_PRIVATE, descriptor_, 0);
+  if (address != MAP_FAILED) return std::make_shared<Mapping>(address, size());
+  throw Error(Error::kResourceExhausted, "cannot be mapped into memory")
+      .About(path_)
+      .Advise(
+          "Raise the limit on address space or on vm.max_map_count, or store "
+          "the data as Parquet.");
+}
+
+void InputFile::CheckUnchanged() const {
+  struct stat now;
+  if (fstat(descriptor_, &now) != 0 || VersionOf(now) != version_)
+    throw ChangedFileError(path_);
+}
+
+int64_t InputFile::Digest() const {
+  const int64_t length = std::min(size(), kDigestedBytes);
+  uint64_t digest = size();
+  for (const int64_t offset : {int64_t{0}, size() - length}) {
+    digest = DigestBytes(
+        digest, std::string_view(*Unwrap(stream_->ReadAt(offset, length))));
+  }
+  return digest;
+}
+
+void KnownFiles::CheckUnchanged(const std::string& path) {
+  struct stat status;
+  if (stat(path.c_str(), &status) != 0) throw SystemError(path);
+  const FileVersion now = VersionOf(status);
+  std::lock_guard lock(mutex_);
+  if (versions_.try_emplace(path, now).first->second != now)
+    throw ChangedFileError(path);
+}
+
+}  // namespace tfdata_ext

@@ -1,0 +1,74 @@
+#ifndef TFDATA_EXT_KERNELS_ARROW_IO_INPUT_FILE_H_
+#define TFDATA_EXT_KERNELS_ARROW_IO_INPUT_FILE_H_
+
+// The one place in the kernels that knows what a path is.
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+namespace arrow {
+class Buffer;
+namespace io {
+class RandomAccessFile;
+}
+}  // namespace arrow
+
+namespace tfdata_ext {
+
+// Tells a file from what is later written in its place. A copy has another.
+struct FileVersion {
+  bool operator==(const FileVersion& other) const {
+    return size == other.size && modified == other.modified;
+  }
+
+  int64_t size = 0;
+  int64_t modified = 0;
+};
+
+// An open file. Each method throws an Error that names it.
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path);
+
+  const std::string& path() const { return path_; }
+  int64_t size() const { return version_.size; }
+
+  // Returns how many bytes it wrote, which is 0 only at the end.
+  size_t ReadAt(int64_t offset, char* out, size_t capacity) const;
+  // For Arrow's readers. It keeps the file open.
+  std::shared_ptr<arrow::io::RandomAccessFile> stream() const {
+    return stream_;
+  }
+  // A private mapping, which holds no file descriptor.
+  std::shared_ptr<arrow::Buffer> Map() const;
+
+  // Throws if the file has been written to since it was opened.
+  void CheckUnchanged() const;
+  // Of the size and both ends, so a copy has the same. Saved graphs hold it.
+  int64_t Digest() const;
+
+ private:
+  const std::string path_;
+  int descriptor_;  // Owned by `stream_`.
+  FileVersion version_;
+  std::shared_ptr<arrow::io::RandomAccessFile> stream_;
+};
+
+// The version in which each of a dataset's files was first seen.
+class KnownFiles {
+ public:
+  // Throws if the file is gone, or is not as it was at the first call.
+  void CheckUnchanged(const std::string& path);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, FileVersion> versions_;
+};
+
+}  // namespace tfdata_ext
+
+#endif  // TFDATA_EXT_KERNELS_ARROW_IO_INPUT_FILE_H_
