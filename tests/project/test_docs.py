@@ -1,4 +1,4 @@
-"""The code in the docstrings, the README and docs/ runs."""
+"""The code in the docstrings, the README and docs/ runs, and prints what they show."""
 
 import doctest
 import functools
@@ -15,7 +15,10 @@ from tests.released.interface import public_callables
 
 PUBLIC = dict(public_callables())
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# A block of text that follows the code is what it prints.
+PYTHON_BLOCK = re.compile(
+    r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL
+)
 
 
 @pytest.mark.parametrize("name", sorted(PUBLIC))
@@ -34,12 +37,16 @@ def test_docstring(name, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if PYTHON_BLOCK.search(page.read_text())], ids=lambda p: p.name
 )
-def test_page(page, tmp_path, monkeypatch):
+def test_page(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    # From a file, so that AutoGraph can read the source of its functions.
-    script = tmp_path / "page.py"
-    script.write_text("\n".join(PYTHON_BLOCK.findall(page.read_text())))
-    exec(compile(script.read_text(), script, "exec"), {"__name__": "__main__"})
+    names = {"__name__": "__main__"}
+    for number, (code, shown) in enumerate(PYTHON_BLOCK.findall(page.read_text())):
+        # From a file, so that AutoGraph can read the source of its functions.
+        script = tmp_path / f"block_{number}.py"
+        script.write_text(code)
+        exec(compile(code, script, "exec"), names)
+        printed = capsys.readouterr().out
+        assert not shown or printed.split() == shown.split(), f"{code}\nprints\n{printed}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
