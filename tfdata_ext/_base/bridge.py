@@ -41,6 +41,8 @@ def call(name: str, *arguments: Any) -> np.ndarray:
     reply = function(*arguments).contents
     if reply.code == tf.errors.DATA_LOSS:
         raise pa.ArrowInvalid(reply.cause.decode())
+    if reply.code == tf.errors.UNIMPLEMENTED:
+        raise pa.ArrowNotImplementedError(reply.cause.decode())
     if reply.code:
         parts = ("place", "cause", "advice", "message")
         payloads = {f"tfdata_ext.{part}".encode(): getattr(reply, part) for part in parts}

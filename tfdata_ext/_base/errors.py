@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import errno
 import os
 import sys
 import warnings
@@ -15,6 +16,7 @@ _LIBRARY_FOLDERS = (
     os.path.dirname(os.path.dirname(__file__)) + os.sep,
     os.path.dirname(tf.__file__) + os.sep,
 )
+_EXHAUSTED = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 def warn(message: str) -> None:
@@ -46,10 +48,21 @@ def fault_of(error: tf.errors.OpError) -> Fault:
 
 @contextlib.contextmanager
 def reporting_damage(place: object) -> Iterator[None]:
+    """What cannot be read of a file is damage, unless the error shows another cause."""
     try:
         yield
-    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
+    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError, MemoryError) as error:
+        if isinstance(error, FileNotFoundError | PermissionError):
+            raise
         # The reason may quote the damaged bytes.
         reason = ascii(str(error).strip().rstrip("."))[1:-1][:500]
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) in _EXHAUSTED:
+            message = f"{place}: {reason}. Free memory or file descriptors, and try again."
+            raise tf.errors.ResourceExhaustedError(None, None, message) from None
+        if isinstance(error, pa.ArrowNotImplementedError):
+            raise ValueError(
+                f"{place} holds what Arrow cannot read ({reason}). Cast or drop that column in "
+                "the tool that wrote it."
+            ) from None
         message = f"{place} is damaged: {reason}. Restore the file, or leave it out."
         raise tf.errors.DataLossError(None, None, message) from None

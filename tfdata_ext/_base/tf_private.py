@@ -7,6 +7,7 @@ import tensorflow as tf
 from tensorflow.python.data.ops.dataset_ops import DatasetSource, UnaryDataset
 from tensorflow.python.data.util import nest
 from tensorflow.python.eager.context import eager_mode, global_seed
+from tensorflow.python.framework.config import is_op_determinism_enabled
 from tensorflow.python.saved_model.save_context import in_save_context
 
 __all__ = [
@@ -16,7 +17,9 @@ __all__ = [
     "eager_mode",
     "global_seed",
     "in_save_context",
+    "is_op_determinism_enabled",
     "mapped_graph",
+    "mark_batched",
     "nest",
 ]
 
@@ -62,6 +65,12 @@ class Alias(_Dataset):
 
     def _functions(self) -> list[Any]:
         return self._dataset._functions()
+
+
+def mark_batched(dataset: tf.data.Dataset, batch_size: int | None) -> None:
+    """As core's `batch` does. `keras.utils.split_dataset` otherwise splits by batches."""
+    if batch_size is not None:
+        dataset._batch_size = tf.constant(batch_size, tf.int64)
 
 
 def mapped_graph(flat_map: tf.data.Dataset) -> tf.Graph:

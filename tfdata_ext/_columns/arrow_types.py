@@ -210,7 +210,7 @@ def _unify_scalars(first: Scalar, second: Scalar) -> Scalar | None:
     return None
 
 
-def unify(first: Logical, second: Logical) -> Logical | None:
+def unify(first: Logical, second: Logical, joins_members: bool = False) -> Logical | None:
     """The type that holds the values of both, if there is one."""
     if first == second or second == NULL or isinstance(first, Unreadable):
         return first
@@ -222,9 +222,14 @@ def unify(first: Logical, second: Logical) -> Logical | None:
         item = unify(first.item, second.item)
         return item and ListOf(first.level, item)
     if isinstance(first, StructOf) and isinstance(second, StructOf):
-        if first.members.keys() != second.members.keys():
+        if first.members.keys() != second.members.keys() and not joins_members:
             return None
-        members = {name: unify(own, second.members[name]) for name, own in first.members.items()}
+        members = {
+            name: unify(
+                first.members.get(name, NULL), second.members.get(name, NULL), joins_members
+            )
+            for name in first.members | second.members
+        }
         unified = {name: member for name, member in members.items() if member}
         return StructOf(unified) if len(unified) == len(members) else None
     return None

@@ -52,6 +52,8 @@ class Leaf:
     truncates: bool = False
     has_declared_shape: bool = False
     marks_nulls: bool = False
+    # A folder's name is read as `dtype`, which is settled before the kernel sees it.
+    parses_partition: bool = False
 
     def is_dense(self, is_batched: bool) -> bool:
         return self.pad is not None or (self.has_declared_shape and not is_batched)

@@ -139,10 +139,14 @@ class Planner:
 
     def _plan_column(self, column: Column) -> Any:
         path = self.schema.find(column.name)
-        structure = self._expand(column, path, self.schema.type_at(path), ())
+        structure = self._expand(column, path, self._filled_type(path, column.fill), ())
         if (column.shape or column.pad is not None) and not self._has_lists(structure):
             raise ValueError(f'Column "{column.name}" holds no lists, so it takes no shape or pad.')
         return structure
+
+    def _filled_type(self, path: ColumnPath, fill: Any) -> Logical:
+        """A column that was added later is null in the older files, if it has a fill."""
+        return self.schema.type_at(path, may_be_absent=fill is not None or self.fill_nulls)
 
     def _has_lists(self, structure: Any) -> bool:
         outputs = tf_private.nest.flatten(structure)
@@ -170,7 +174,11 @@ class Planner:
     ) -> Leaf:
         label = ".".join(path)
         dtype = column.dtype or self._default_dtype(path, scalar)
-        if scalar != arrow_types.NULL and (dtype == tf.string) != (scalar.dtype == tf.string):
+        is_text = any(isinstance(value, str | bytes) for value in (column.fill, column.pad))
+        if scalar == arrow_types.NULL and is_text:
+            dtype = column.dtype or tf.string
+        differs = scalar != arrow_types.NULL and (dtype == tf.string) != (scalar.dtype == tf.string)
+        if differs and path[0] not in self.schema.partitions:
             raise ValueError(
                 f'Column "{label}" is {scalar.arrow}, which is not cast to {dtype.name}. '
                 "Convert it in a map, by tf.strings or a lookup layer."
@@ -181,7 +189,7 @@ class Planner:
         if column.fill is not None:
             fill = _value_bytes(f'The fill of "{label}"', column.fill, scalar, dtype)
         if not levels:
-            return Leaf(label, path, dtype, fill=fill)
+            return Leaf(label, path, dtype, fill=fill, parses_partition=differs)
         pad = None
         if column.pad is not None:
             pad = _value_bytes(f'The pad of "{label}"', column.pad, scalar, dtype)
@@ -201,24 +209,29 @@ class Planner:
         leaves = []
         for name in stack.names:
             path = self.schema.find(name)
-            logical = self.schema.type_at(path)
+            fill = stack.fill.get(name) if isinstance(stack.fill, dict) else stack.fill
+            logical = self._filled_type(path, fill)
             check_readable(name, logical)
-            if not isinstance(logical, Scalar) or logical.dtype == tf.string:
+            is_partition = name in self.schema.partitions
+            if not isinstance(logical, Scalar) or (logical.dtype == tf.string and not is_partition):
                 raise ValueError(
                     f'Stack takes columns of single numbers or booleans, and "{name}" is not one. '
                     "Select it beside the Stack, in a dict or a tuple."
                 )
-            fill = stack.fill.get(name) if isinstance(stack.fill, dict) else stack.fill
             column = Column(name, dtype=stack.dtype, fill=fill)
             leaves.append(self._leaf(column, path, logical, ()))
         return Output(tuple(leaves), is_stack=True)
 
     def _plan_is_null(self, selector: IsNull) -> Output:
         path = self.schema.find(selector.name)
-        logical = self.schema.type_at(path)
+        logical = self.schema.type_at(path, may_be_absent=True)
         check_readable(selector.name, logical)
         # A member of a list of structs has a mark for each struct.
-        outer = self.schema.type_at(path[:-1]) if len(path) > 1 else arrow_types.NULL
+        outer = (
+            self.schema.type_at(path[:-1], may_be_absent=True)
+            if len(path) > 1
+            else arrow_types.NULL
+        )
         levels = []
         while isinstance(outer, ListOf):
             levels.append(outer.level)

@@ -27,6 +27,10 @@ class Variant:
     def type_at(self, path: ColumnPath) -> arrow_types.Logical | None:
         return arrow_types.member_type(arrow_types.StructOf(self.columns), path)
 
+    def has_lists_above(self, path: ColumnPath) -> bool:
+        above = (self.type_at(path[:length]) for length in range(1, len(path)))
+        return any(isinstance(logical, arrow_types.ListOf) for logical in above)
+
     def describe(self, name: str) -> str:
         return str(self.schema.field(self.schema.get_all_field_indices(name)[0]).type)
 
@@ -56,9 +60,11 @@ class Schema:
 
     Attributes:
         default_names: The columns that `columns=None` stands for.
+        partitions: The columns that are names of folders, and so text that can be parsed.
     """
 
-    def __init__(self, variants: list[Variant], hidden: Set[str]) -> None:
+    def __init__(self, variants: list[Variant], hidden: Set[str], partitions: Set[str]) -> None:
+        self.partitions = partitions
         self.variants = variants
         self.names = list(dict.fromkeys(name for v in variants for name in v.columns))
         self.default_names = [name for name in self.names if name not in hidden]
@@ -77,20 +83,25 @@ class Schema:
             f'{self.variants[0].path} has no column "{name}". The nearest names are {nearest}.'
         )
 
-    def type_at(self, path: ColumnPath) -> arrow_types.Logical:
-        """The type that holds this column's values from every file."""
+    def type_at(self, path: ColumnPath, may_be_absent: bool = False) -> arrow_types.Logical:
+        """The type that holds this column's values from every file.
+
+        With `may_be_absent`, a file that lacks the column, or a member of it, has nulls there.
+        """
         label = ".".join(path)
         seen: list[tuple[Variant, arrow_types.Logical]] = []
         unified: arrow_types.Logical = arrow_types.NULL
         for variant in self.variants:
             own = variant.type_at(path)
+            if own is None and may_be_absent and not variant.has_lists_above(path):
+                continue
             if own is None:
                 other = next(v for v in self.variants if v.type_at(path))
                 raise ValueError(
-                    f'Column "{label}" is in {other.path} but not in {variant.path}. Select '
-                    "only columns that all files have, or read the files apart."
+                    f'Column "{label}" is in {other.path} but not in {variant.path}. Give it a '
+                    "fill, select only columns that all files have, or read the files apart."
                 )
-            wider = arrow_types.unify(unified, own)
+            wider = arrow_types.unify(unified, own, may_be_absent)
             if wider is None:
                 other = next((v for v, t in seen if not arrow_types.unify(t, own)), seen[0][0])
                 raise ValueError(

@@ -3,13 +3,27 @@
 import dataclasses
 import fnmatch
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import tensorflow as tf
 
+from tfdata_ext._base.errors import warn
 from tfdata_ext._storage.location import Location, is_path
 
+_WRITERS_OWN = (
+    "__",
+    "_temporary",
+    "_tmp",
+    "_staging",
+    "_delta_log",
+    "_change_data",
+    "_spark_metadata",
+    "_symlink_format_manifest",
+    "_checkpoint",
+    "_impala",
+)
+_DATA_FILE = re.compile(r"\.(parquet|arrow|feather|txt|gz|zst|bz2)$")
 FolderLister = Callable[[Location], list[Location]]
 
 
@@ -50,12 +64,32 @@ def _natural_key(location: Location) -> list[Any]:
 
 
 def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "_"))
+    """As Spark has it, to which `_day=1` is a partition."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
+def _warn_of_skipped(skipped: Iterable[Location]) -> None:
+    """Of those that may hold data, unlike what writers keep for themselves."""
+    doubted = [
+        own
+        for own in skipped
+        if own.name.startswith("_")
+        and not own.name.startswith(_WRITERS_OWN)
+        and (_DATA_FILE.search(own.name) or own.is_folder())
+    ]
+    if doubted:
+        more = f" and {len(doubted) - 1} more" if len(doubted) > 1 else ""
+        warn(
+            f"{min(doubted, key=_natural_key)}{more} is left out, as its name starts with an "
+            "underscore. To read it, rename it or pass its path too."
+        )
 
 
 def visible_entries(folder: Location) -> list[Location]:
     """What a folder holds, in natural order, without markers such as _SUCCESS and .crc files."""
-    return sorted((own for own in folder.entries() if not _is_hidden(own.name)), key=_natural_key)
+    entries = folder.entries()
+    _warn_of_skipped(own for own in entries if _is_hidden(own.name))
+    return sorted((own for own in entries if not _is_hidden(own.name)), key=_natural_key)
 
 
 def _walk(
@@ -72,14 +106,17 @@ def _visible_matches(pattern: Location) -> list[Location]:
     fixed = len(pattern.before_wildcards().names)
     # A name that the pattern itself starts with "_" or "." is asked for.
     asked = [part for part in pattern.names[fixed:] if _is_hidden(part)]
-    matches = [
-        match
-        for match in pattern.matches()
-        if all(
-            not _is_hidden(name) or any(fnmatch.fnmatchcase(name, part) for part in asked)
-            for name in match.names[fixed:]
-        )
-    ]
+    matches, skipped = [], set()
+    for match in pattern.matches():
+        place = pattern.before_wildcards()
+        for name in match.names[fixed:]:
+            place /= name
+            if _is_hidden(name) and not any(fnmatch.fnmatchcase(name, part) for part in asked):
+                skipped.add(place)
+                break
+        else:
+            matches.append(match)
+    _warn_of_skipped(skipped)
     return sorted(matches, key=_natural_key)
 
 

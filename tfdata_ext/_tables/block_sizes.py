@@ -75,15 +75,17 @@ def _counts_as_sample(array: pa.Array) -> bool:
 
 
 def _sampled_row_bytes(table: OpenTable, paths: list[ColumnPath]) -> float:
-    names = list(dict.fromkeys(path[0] for path in paths))
     step = -(-len(table.parts) // _SAMPLED_FILES)
     sizes = []
     for part in table.parts[::step]:
+        present = set(part.schema.names)
+        held = [path for path in paths if path[0] in present]
+        names = list(dict.fromkeys(path[0] for path in held))
         # Damage is reported when the block's turn comes.
         with contextlib.suppress(tf.errors.DataLossError):
             sample = next(read_columns(part, names, _SAMPLED_ROWS), None)
-            if sample is not None and all(map(_counts_as_sample, sample.columns)):
-                size = sum(_plain_bytes(sample.column(path[0]), path[1:]) for path in paths)
+            if held and sample is not None and all(map(_counts_as_sample, sample.columns)):
+                size = sum(_plain_bytes(sample.column(path[0]), path[1:]) for path in held)
                 sizes.append(size / sample.num_rows)
     return sum(sizes) / max(len(sizes), 1)
 
@@ -99,7 +101,7 @@ def _least_bytes(part: Part, paths: list[ColumnPath]) -> np.ndarray | int:
 
 def decoded_bytes(table: OpenTable, paths: list[ColumnPath], sample: bool) -> list[np.ndarray]:
     """For each part, an estimate for each block."""
-    sizes = {path: _fixed_bytes(table.schema.type_at(path)) for path in paths}
+    sizes = {path: _fixed_bytes(table.schema.type_at(path, may_be_absent=True)) for path in paths}
     fixed = sum(size or 0 for size in sizes.values())
     varying = [path for path, size in sizes.items() if size is None]
     per_row = _OFFSET_BYTES * len(varying)

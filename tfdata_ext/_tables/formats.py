@@ -6,9 +6,12 @@ import pyarrow.parquet as pq
 
 from tfdata_ext._base import bridge
 from tfdata_ext._base.errors import reporting_damage, warn
+from tfdata_ext._columns.arrow_types import MAX_NESTING, UNREADABLE_KEY
 from tfdata_ext._storage.location import Location
+from tfdata_ext._tables.blocks import encoded_bytes
 from tfdata_ext._tables.parts import Format, Part
 
+_DECRYPT = "Pass the table that pyarrow.parquet.read_table gives with decryption_properties"
 _IPC_FILE_MAGIC = b"ARROW1"
 _PARQUET_MAGIC = b"PAR1"
 _IPC_STREAM_MARKER = b"\xff\xff\xff\xff"
@@ -16,15 +19,35 @@ _IPC_STREAM_MARKER = b"\xff\xff\xff\xff"
 _MAX_SCHEMA_BYTES = 64 << 20
 
 
-def _open_parquet(location: Location) -> Part:
+def _with_encrypted_columns_marked(part: Part) -> Part:
+    for index, field in enumerate(part.stored_schema):
+        try:
+            encoded_bytes(part, [field.name])
+        except pa.ArrowInvalid:
+            marked = field.with_metadata({UNREADABLE_KEY: f"is encrypted in {part}. {_DECRYPT}"})
+            part.stored_schema = part.stored_schema.set(index, marked)
+    return part
+
+
+def _open_parquet(location: Location, tail: bytes) -> Part:
     with location.open() as file:
-        reader = pq.ParquetFile(file, coerce_int96_timestamp_unit="us")
+        try:
+            reader = pq.ParquetFile(file, coerce_int96_timestamp_unit="us")
+        except OSError as error:
+            if "too deeply nested" not in str(error):  # Arrow has no other sign of it.
+                raise
+            raise pa.ArrowNotImplementedError(
+                f"a column nested more than {MAX_NESTING} levels deep"
+            ) from None
         metadata, schema = reader.metadata, reader.schema_arrow
     rows = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
     # Some writers leave the footer's total at 0.
     if min(rows, default=0) < 0 or metadata.num_rows not in (0, sum(rows)):
         raise ValueError(f"its footer has {metadata.num_rows} rows, its row groups {sum(rows)}")
-    return Part(location, Format.PARQUET, schema, np.array(rows, np.int64), is_addressable=False)
+    part = Part(location, Format.PARQUET, schema, np.array(rows, np.int64), is_addressable=False)
+    # Only a file with encrypted columns has a signature after its footer.
+    is_signed = int.from_bytes(tail[-8:-4], "little") > metadata.serialized_size
+    return _with_encrypted_columns_marked(part) if is_signed else part
 
 
 def _ipc_schema(location: Location) -> pa.Schema:
@@ -63,7 +86,7 @@ def _foreign_format_advice(location: Location, head: bytes) -> str:
     if head.startswith(b"FEA1"):
         return "For Feather V1, pass pyarrow.feather.read_table(path)."
     if head.startswith(b"PARE"):
-        return "For encrypted Parquet, pass the table that pyarrow.parquet.read_table gives."
+        return f"It is encrypted Parquet. {_DECRYPT}."
     if text.startswith(b"version https://git-lfs"):
         return "It is a Git LFS pointer: run `git lfs pull`."
     if text.startswith((b"{", b"[")) or ".json" in name:
@@ -78,7 +101,7 @@ def open_part(location: Location) -> Part:
     head, tail = location.ends(256)
     with reporting_damage(location):
         if head.startswith(_PARQUET_MAGIC):
-            part = _open_parquet(location)
+            part = _open_parquet(location, tail)
         elif head.startswith((_IPC_FILE_MAGIC, _IPC_STREAM_MARKER)) or _is_old_stream(
             location, head
         ):

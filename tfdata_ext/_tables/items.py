@@ -13,51 +13,15 @@ from tfdata_ext._base.native import ops
 from tfdata_ext._base.reading import Reading
 from tfdata_ext._base.signature import signature
 from tfdata_ext._base.source_state import SourceState
-from tfdata_ext._columns import arrow_types
 from tfdata_ext._columns.leaves import Leaf, plan_attrs, plan_signature
 from tfdata_ext._columns.planner import flat_outputs
 from tfdata_ext._tables import block_sizes
-from tfdata_ext._tables.parts import FILE_COLUMN, ROW_COLUMN, Derived
+from tfdata_ext._tables.adjustments import adjustments_for
 from tfdata_ext._tables.rows import Rows
 from tfdata_ext._tables.sharing import deposit_table
 from tfdata_ext._tables.table import OpenTable
 
 DEFAULT_BUFFER_BYTES = 256 << 20
-# As Adjustment::Kind in the kernels.
-_SCALE, _NULL, _SEQUENCE, _TEXT = range(4)
-
-
-def _derived_adjustment(column: Derived) -> tuple[int, int, int, bytes]:
-    if isinstance(column.value, int):
-        return _SEQUENCE, column.value, column.step, b""
-    return (_NULL, 0, 0, b"") if column.value is None else (_TEXT, 0, 0, column.value)
-
-
-def _tick_nanoseconds(logical: arrow_types.Logical | None) -> int | None:
-    scalar = logical and arrow_types.innermost(logical)
-    if isinstance(scalar, arrow_types.Scalar) and pa.types.is_temporal(scalar.arrow):
-        return arrow_types.tick_nanoseconds(scalar.arrow)
-    return None
-
-
-def _adjustments(table: OpenTable, leaves: list[Leaf]) -> list[tuple[Any, ...]]:
-    """Rows of (file, leaf, kind, first, scale, text)."""
-    derived_names = {FILE_COLUMN, ROW_COLUMN, *(n for part in table.parts for n in part.derived)}
-    rows: list[tuple[Any, ...]] = []
-    for index, leaf in enumerate(leaves):
-        if leaf.path[0] in derived_names:
-            for file, part in enumerate(table.parts):
-                if column := part.unstored(leaf.path[0]):
-                    rows.append((file, index, *_derived_adjustment(column)))
-        is_stored = any(leaf.path[0] in variant.columns for variant in table.schema.variants)
-        may_differ = len(table.schema.variants) > 1 and is_stored
-        if may_differ and (finest := _tick_nanoseconds(table.schema.type_at(leaf.path))):
-            for variant in table.schema.variants:
-                scale = (_tick_nanoseconds(variant.type_at(leaf.path)) or finest) // finest
-                rows += [
-                    (file, index, _SCALE, 0, scale, b"") for file in variant.parts if scale > 1
-                ]
-    return rows
 
 
 def _share_table(held: pa.Table, leaves: list[Leaf]) -> tuple[int, np.ndarray]:
@@ -103,7 +67,7 @@ class TableItems:
                 for file, (counts, sizes) in enumerate(zip(block_rows, block_bytes, strict=True))
             ]
         )
-        adjustments = _adjustments(table, leaves)
+        adjustments = list(adjustments_for(table, leaves))
         numbers = rows.slice(*shard_bounds(self.total, reading)).numbers
         is_range = isinstance(numbers, range)
         self._arguments = {

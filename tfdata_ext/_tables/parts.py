@@ -26,8 +26,9 @@ class Derived:
     """A column that is not stored: one value, or integers from `value` by `step`."""
 
     type: pa.DataType
-    value: int | bytes | None
+    value: int | float | bytes | None
     step: int = 0
+    is_partition: bool = False
 
     def array(self, first_row: int, rows: int) -> pa.Array:
         if isinstance(self.value, int):

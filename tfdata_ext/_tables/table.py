@@ -24,7 +24,10 @@ def _schema_of(parts: list[Part]) -> Schema:
         if key not in variants:
             variants[key] = Variant(str(part), schema, [])
         variants[key].parts.append(index)
-    return Schema(list(variants.values()), set().union(*(part.hidden for part in parts)))
+    hidden = set().union(*(part.hidden for part in parts))
+    partitions = {name for part in parts for name, own in part.derived.items() if own.is_partition}
+    stored = {name for own in variants.values() for name in parts[own.parts[0]].stored_schema.names}
+    return Schema(list(variants.values()), hidden, partitions - stored)
 
 
 class OpenTable:

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tfdata_ext._base import checks
+from tfdata_ext._base import checks, tf_private
 from tfdata_ext._base.checks import INT64_MAX
 from tfdata_ext._base.errors import warn
 from tfdata_ext._base.reading import Reading
@@ -117,8 +117,33 @@ class TokenizedTextDataset(PlannedText):
             lines = TextKernelDataset(plan, Batching(), name)
             dataset = bucket_by(lines, bucket_length_fn, batching)
         else:
-            dataset = TextKernelDataset(plan, batching, name)
-        super().__init__(plan, dataset, name)
+            dataset = lines = TextKernelDataset(plan, batching, name)
+        self._reading, self._state = reading, lines.state
+        super().__init__(plan, lines.state.seeking(dataset), name)
+        if not batching.boundaries:
+            tf_private.mark_batched(self, reading.batch_size)
+
+    def seek(self, epoch: int = 0, batch: int = 0) -> None:
+        r"""Says where the next iterator that is read begins. Later epochs follow on, whole.
+
+        It holds for datasets made from this one too. Text cannot be counted, so the elements
+        before that place are read and dropped. With Keras's `fit`, use
+        `tfdata_ext.callbacks.Resume` instead.
+
+        Args:
+            epoch: Counted from 0.
+            batch: How many elements to pass over. At or past the epoch's end, it runs on into
+                later epochs.
+
+        Example:
+            >>> from pathlib import Path
+            >>> _ = Path("lines.txt").write_text("a\nb\nc\n")
+            >>> lines = tfe.TokenizedTextDataset("lines.txt")
+            >>> lines.seek(batch=2)
+            >>> [line.numpy().tolist() for line in lines]
+            [[b'c']]
+        """
+        self._state.seek(checks.integer("epoch", epoch, 0), checks.integer("batch", batch, 0))
 
 
 def _checked_delimiter(delimiter: Any) -> str | None:

@@ -114,10 +114,11 @@ class TextKernelDataset(tf_private.Source):
         signed = sorted(signed_attrs(attrs, _FORMAT_1_ATTRS).items())
         fingerprint = signature(signed, plan.reading.signature_parts(), sides)
         paths = [file.location.for_kernel for side in plan.sides for file in side.files]
+        self.state = SourceState(plan.reading, paths=paths)
         with tf.device("CPU"):
             op = functools.partial(
                 ops.ext_tokenized_text_dataset,
-                SourceState(plan.reading, paths=paths).tensor(),
+                self.state.tensor(),
                 [
                     _strings([file.location.for_kernel for file in side.files])
                     for side in plan.sides

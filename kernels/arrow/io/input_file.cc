@@ -21,6 +21,20 @@ constexpr int64_t kDigestedBytes = 4096;
 
 Error SystemError(const std::string& path) {
   const int number = errno;
+  if (number == EMFILE || number == ENFILE || number == ENOMEM) {
+    return Error(Error::kResourceExhausted,
+                 std::generic_category().message(number))
+        .At(path)
+        .Advise(number == ENOMEM ? "Free some memory"
+                                 : "Close some files or raise `ulimit -n`",
+                ", and read on: no row has been passed over.");
+  }
+  // A network file system that does not answer for now.
+  if (number == ETIMEDOUT || number == ENOTCONN || number == EHOSTDOWN) {
+    return Error(Error::kUnavailable, std::generic_category().message(number))
+        .At(path)
+        .Advise("Check the mount, and read on: no row has been passed over.");
+  }
   const bool is_gone = number == ENOENT || number == ENOTDIR;
   return Error(is_gone ? Error::kNotFound : Error::kFailedPrecondition,
                std::generic_category().message(number))

@@ -29,6 +29,11 @@ struct FileVersion {
   int64_t modified = 0;
 };
 
+// Whether each read is a request that takes a long time to answer.
+inline bool IsRemote(const std::string& path) {
+  return path.find("://") != std::string::npos && path[0] != '/';
+}
+
 // An open file. Each method throws an Error that names it.
 class InputFile {
  public:

@@ -5,12 +5,11 @@
 // fault.
 
 #include <cstdint>
-#include <exception>
 #include <string>
 #include <vector>
 
 #include "kernels/arrow/base/printable.h"
-#include "kernels/core/base/error.h"
+#include "kernels/arrow/base/result.h"
 
 #define PYTHON_FUNCTION extern "C" __attribute__((visibility("default")))
 
@@ -41,7 +40,7 @@ inline const Reply* ReplyWith(const Error& error) {
   return &reply;
 }
 
-// Gives the Numbers that `action` returns. What a library throws is damage.
+// Gives the Numbers that `action` returns.
 template <typename Action>
 const Reply* Replying(Action action) {
   thread_local Numbers numbers;
@@ -56,10 +55,8 @@ const Reply* Replying(Action action) {
              numbers.data(),
              static_cast<int64_t>(numbers.size())};
     return &reply;
-  } catch (const Error& error) {
-    return ReplyWith(error);
-  } catch (const std::exception& exception) {
-    return ReplyWith(Error(Error::kDataLoss, exception.what()));
+  } catch (...) {
+    return ReplyWith(CurrentError());
   }
 }
 

@@ -1,5 +1,6 @@
 // Takes over tables that Python owns.
 
+#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -10,12 +11,9 @@
 namespace tfdata_ext {
 namespace {
 
-// The type of Py_AddPendingCall.
-using Scheduler = int (*)(int (*)(void*), void*);
-
 // Releasing memory that Python owns takes the GIL. One of TensorFlow's threads
-// must not wait for it, since its holder may be joining that thread, so tables
-// are released on Python's main thread.
+// must not wait for it, since its holder may be joining that thread. Python's
+// main thread may be blocked for hours, so a thread of its own does it.
 class Releaser {
  public:
   static Releaser& Get() {
@@ -23,41 +21,40 @@ class Releaser {
     return *releaser;
   }
 
-  void set_scheduler(Scheduler scheduler) {
-    std::lock_guard lock(mutex_);
-    scheduler_ = scheduler;
+  // Once Python is exiting, the table stays.
+  static void ReleaseLater(const MemoryTable* table) {
+    std::lock_guard lock(Get().mutex_);
+    Get().waiting_.emplace_back(table);
+    Get().changed_.notify_all();
   }
 
-  // Once Python is exiting there is no scheduler, and the table stays.
-  static void ReleaseLater(const MemoryTable* table) {
-    Releaser& self = Get();
-    std::lock_guard lock(self.mutex_);
-    self.waiting_.emplace_back(table);
-    if (self.scheduler_ && !self.is_scheduled_) {
-      self.is_scheduled_ = self.scheduler_(&ReleaseNow, nullptr) == 0;
+  void Run() {
+    while (true) {
+      std::vector<std::unique_ptr<const MemoryTable>> tables;
+      std::unique_lock lock(mutex_);  // It goes before the tables do.
+      changed_.wait(lock, [&] { return is_stopped_ || !waiting_.empty(); });
+      if (is_stopped_) return;
+      tables.swap(waiting_);
     }
   }
 
- private:
-  static int ReleaseNow(void*) {
-    std::vector<std::unique_ptr<const MemoryTable>> tables;
-    std::lock_guard lock(Get().mutex_);
-    tables.swap(Get().waiting_);
-    Get().is_scheduled_ = false;
-    return 0;  // The lock goes before the tables do.
+  void Stop() {
+    std::lock_guard lock(mutex_);
+    is_stopped_ = true;
+    changed_.notify_all();
   }
 
+ private:
   std::mutex mutex_;
-  Scheduler scheduler_ = nullptr;
-  bool is_scheduled_ = false;
+  std::condition_variable changed_;
+  bool is_stopped_ = false;
   std::vector<std::unique_ptr<const MemoryTable>> waiting_;
 };
 
 }  // namespace
 
-PYTHON_FUNCTION void tfdata_ext_set_scheduler(Scheduler scheduler) {
-  Releaser::Get().set_scheduler(scheduler);
-}
+PYTHON_FUNCTION void tfdata_ext_release_tables() { Releaser::Get().Run(); }
+PYTHON_FUNCTION void tfdata_ext_stop_releasing() { Releaser::Get().Stop(); }
 
 PYTHON_FUNCTION const Reply* tfdata_ext_deposit_table(
     ArrowArrayStream* stream) {

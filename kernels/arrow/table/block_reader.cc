@@ -34,6 +34,10 @@ Node UnstoredNode(const Adjustment& adjustment, int64_t first_row) {
     node.offset = first_row;
     node.first = adjustment.first;
     node.scale = adjustment.scale;
+  } else if (adjustment.kind == Adjustment::kReal) {
+    node.kind = Node::kSequence;
+    node.type = DType::kFloat64;
+    node.first = adjustment.first;
   } else if (adjustment.kind == Adjustment::kText) {
     node.kind = Node::kFixedBytes;
     node.data = reinterpret_cast<const uint8_t*>(adjustment.text.data());
@@ -53,15 +57,16 @@ class Reader : public BlockReader {
     const FileInfo& file = files_[info.file];
     try {
       return std::make_shared<Block>(ReadChunks(file, info));
-    } catch (const std::exception& exception) {
-      const auto* error = dynamic_cast<const Error*>(&exception);
-      if (error && error->code() != Error::kDataLoss) throw;
+    } catch (...) {
+      const Error error = CurrentError();
+      if (error.code() != Error::kDataLoss &&
+          error.code() != Error::kUnimplemented)
+        throw error;
       throw Error(
           Error::kDataLoss,
           file.format == FileInfo::kParquet ? "row group " : "record batch ",
           info.index, " (rows ", info.first_row, " to ",
-          info.first_row + info.rows - 1,
-          ") cannot be read: ", exception.what())
+          info.first_row + info.rows - 1, ") cannot be read: ", error.what())
           .At(file.path)
           .Advise(
               "Restore the file, or go on without these rows by "

@@ -22,6 +22,7 @@ struct Adjustment {
     kNull,
     kSequence,  // `first` + row * `scale`.
     kText,
+    kReal,  // The double that has the bits of `first`.
   };
 
   Kind kind;

@@ -7,6 +7,7 @@
 #include "arrow/io/memory.h"
 #include "arrow/ipc/reader.h"
 #include "kernels/arrow/base/result.h"
+#include "kernels/arrow/table/decode_pool.h"
 #include "kernels/arrow/table/ipc_layout.h"
 #include "kernels/arrow/table/table_file.h"
 
@@ -102,9 +103,10 @@ class StreamDecoder : public Decoder {
 class IpcFile : public TableFile {
  public:
   IpcFile(const InputFile& file, const ReadOptions& options)
-      : contents_(MapIpc(file, !options.keeps_stored_types)) {
+      : TableFile(file), contents_(MapIpc(file, !options.keeps_stored_types)) {
     if (!IsIpcFile(*contents_)) stream_layout_.emplace(contents_);
     options_.use_threads = false;
+    options_.memory_pool = DecodePool();
     const auto schema = NewDecoder()->schema();
     std::set<int> fields;
     for (const ColumnPath& column : options.columns)

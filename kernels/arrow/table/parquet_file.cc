@@ -6,6 +6,7 @@
 #include "arrow/record_batch.h"
 #include "arrow/util/key_value_metadata.h"
 #include "kernels/arrow/base/result.h"
+#include "kernels/arrow/table/decode_pool.h"
 #include "kernels/arrow/table/table_file.h"
 #include "kernels/core/base/limits.h"
 #include "parquet/arrow/reader.h"
@@ -18,7 +19,7 @@ namespace {
 using parquet::arrow::SchemaField;
 
 // A row group is decoded in pieces, so that a damaged row count allocates
-// little, and the strings of one piece fit 32-bit offsets.
+// little.
 constexpr int64_t kMaxPieceRows = 64 << 10;
 constexpr double kMaxPieceBytes = 256 << 20;
 
@@ -39,10 +40,14 @@ void AddColumns(const SchemaField& field, const ColumnPath& path, size_t step,
 class ParquetFile : public TableFile {
  public:
   ParquetFile(const InputFile& file, const ReadOptions& options)
-      : path_(file.path()), piece_rows_(options.piece_rows) {
+      : TableFile(file), path_(file.path()), piece_rows_(options.piece_rows) {
     properties_.set_page_checksum_verification(true);
     arrow_properties_.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
     arrow_properties_.set_arrow_extensions_enabled(options.keeps_stored_types);
+    // So that the strings of a list have room, whatever a dictionary expands
+    // to.
+    if (!options.keeps_stored_types)
+      arrow_properties_.set_binary_type(arrow::Type::LARGE_BINARY);
     arrow_properties_.set_use_threads(false);
     arrow_properties_.set_pre_buffer(false);
 
@@ -98,8 +103,7 @@ class ParquetFile : public TableFile {
 
     // Each read opens the file, so that none stays open however many there are.
     const std::shared_ptr reader = Unwrap(parquet::arrow::FileReader::Make(
-        arrow::default_memory_pool(), OpenReader(InputFile(path_)),
-        properties));
+        DecodePool(), OpenReader(InputFile(path_)), properties));
     const std::shared_ptr pieces = Unwrap(
         reader->GetRecordBatchReader({static_cast<int>(block)}, columns_));
     return [reader, pieces] { return Unwrap(pieces->Next()); };
@@ -113,7 +117,7 @@ class ParquetFile : public TableFile {
 
   const std::string path_;
   const int64_t piece_rows_;
-  parquet::ReaderProperties properties_;
+  parquet::ReaderProperties properties_{DecodePool()};
   parquet::ArrowReaderProperties arrow_properties_;
   std::shared_ptr<parquet::FileMetaData> metadata_;
   std::vector<int> columns_;

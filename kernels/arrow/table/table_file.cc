@@ -1,14 +1,43 @@
 #include "kernels/arrow/table/table_file.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "arrow/record_batch.h"
-#include "kernels/core/base/error.h"
+#include "kernels/arrow/base/result.h"
+#include "kernels/arrow/table/decode_pool.h"
+#include "kernels/core/base/limits.h"
 
 namespace tfdata_ext {
+namespace {
+
+// Parquet's readers reword what they catch, so the pool is asked whether memory
+// ran out. That passes, unless no file of this size could need so much.
+template <typename Action>
+auto Decoding(int64_t file_bytes, Action action) {
+  constexpr int64_t kAlwaysPlausible = 256 << 20, kPlausibleExpansion = 1024;
+  TakeRefusedBytes();
+  try {
+    return action();
+  } catch (...) {
+    const int64_t refused = TakeRefusedBytes();
+    if (refused > std::max(kAlwaysPlausible,
+                           SaturatingMultiply(file_bytes, kPlausibleExpansion)))
+      throw Error(Error::kDataLoss, "it claims a buffer of ", refused,
+                  " bytes");
+    throw refused ? OutOfMemoryError() : CurrentError();
+  }
+}
+
+}  // namespace
 
 Pieces TableFile::Read(int64_t block, int64_t rows) {
-  return Counted(Decode(block), rows);
+  Pieces pieces = Decoding(file_bytes_, [&] { return Decode(block); });
+  return Counted(
+      [this, pieces = std::move(pieces)] {
+        return Decoding(file_bytes_, std::cref(pieces));
+      },
+      rows);
 }
 
 Pieces OnePiece(std::shared_ptr<arrow::RecordBatch> batch) {

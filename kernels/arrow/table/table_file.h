@@ -31,6 +31,7 @@ using Pieces = std::function<std::shared_ptr<arrow::RecordBatch>()>;
 // It may be read from several threads, and must outlive its Pieces.
 class TableFile {
  public:
+  explicit TableFile(const InputFile& file) : file_bytes_(file.size()) {}
   virtual ~TableFile() = default;
 
   // No piece is empty. It is damage if they do not add up to `rows`.
@@ -38,6 +39,8 @@ class TableFile {
 
  private:
   virtual Pieces Decode(int64_t block) = 0;
+
+  const int64_t file_bytes_;
 };
 
 std::unique_ptr<TableFile> OpenIpc(const InputFile& file,

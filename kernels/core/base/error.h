@@ -21,6 +21,7 @@ class Error : public std::exception {
     kPermissionDenied = 7,
     kResourceExhausted = 8,
     kFailedPrecondition = 9,
+    kUnimplemented = 12,
     kUnavailable = 14,
     kDataLoss = 15,
   };
@@ -41,6 +42,12 @@ class Error : public std::exception {
   }
 
   Code code() const { return code_; }
+  // Whether the same call may succeed later. An iterator then stays where it
+  // is, and no checkpoint remembers the fault.
+  bool is_passing() const {
+    return code_ == kResourceExhausted || code_ == kUnavailable ||
+           code_ == kPermissionDenied;
+  }
   const std::string& place() const { return place_; }
   const std::string& cause() const { return cause_; }
   const std::string& advice() const { return advice_; }
@@ -78,6 +85,11 @@ class Error : public std::exception {
 template <typename... Parts>
 void Require(bool condition, const Parts&... message) {
   if (!condition) throw Error(Error::kInvalidArgument, message...);
+}
+
+inline Error OutOfMemoryError() {
+  return Error(Error::kResourceExhausted, "Out of memory")
+      .Advise("Use a smaller batch_size or shuffle buffer.");
 }
 
 inline Error ChangedFileError(const std::string& path) {

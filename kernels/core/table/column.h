@@ -28,7 +28,7 @@ struct Node {
     kBits,
     kNumbers,     // `data` is of `type`, to be multiplied by `scale`.
     kDecimals,    // Of `width` bytes, with `scale` digits after the point.
-    kSequence,    // `first` + index * `scale`.
+    kSequence,    // `first` + index * `scale`, or as float64 `first`'s bits.
     kBytes,       // `data` is offsets of `type` into `extra`.
     kFixedBytes,  // Of `width` bytes, `scale` bytes apart.
     kByteViews,   // `data` is views, and `extra` an array of buffer addresses.

@@ -159,6 +159,8 @@ class Writer {
   void WriteNumbers(const ValueRun& run, const Node& node) {
     if (node.kind == Node::kBits) {
       EachNumber(run, [&](int64_t i) -> uint8_t { return Bit(node.data, i); });
+    } else if (node.kind == Node::kSequence && node.type == DType::kFloat64) {
+      EachNumber(run, [&](int64_t) { return Load<double>(&node.first); });
     } else if (node.kind == Node::kSequence) {
       EachNumber(run, [&](int64_t i) -> int64_t {
         return node.first + uint64_t(i) * node.scale;

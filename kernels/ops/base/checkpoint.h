@@ -35,6 +35,12 @@ class CheckpointReader {
   CheckpointReader(tf::data::IteratorStateReader* reader,
                    const std::string& prefix, int64_t fingerprint);
 
+  const std::string& prefix() const { return prefix_; }
+  // For keys that earlier releases did not write.
+  bool Has(const std::string& key) const {
+    return reader_->Contains(prefix_, key);
+  }
+
   int64_t Integer(const std::string& key, int64_t minimum = 0,
                   int64_t maximum = kInt64Max) const;
   std::vector<int64_t> Integers(const std::string& key, int64_t minimum = 0,

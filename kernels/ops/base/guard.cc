@@ -33,8 +33,7 @@ absl::Status CurrentExceptionStatus() {
   } catch (const Error& error) {
     return StatusOf(error);
   } catch (const std::bad_alloc&) {
-    return StatusOf(Error(Error::kResourceExhausted, "Out of memory")
-                        .Advise("Use a smaller batch_size or shuffle buffer."));
+    return StatusOf(OutOfMemoryError());
   } catch (const std::exception& exception) {
     return absl::InternalError(Printable(exception.what()));
   } catch (...) {

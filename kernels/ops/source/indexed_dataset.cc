@@ -49,6 +49,7 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
     std::lock_guard lock(mutex_);
     *end_of_sequence = false;
     return Guarded([&] {
+      BeginElement(ctx);
       *end_of_sequence = !Collect(ctx);
       if (*end_of_sequence) {
         reader_.reset();
@@ -69,7 +70,7 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
   absl::Status SkipInternal(tf::data::IteratorContext* ctx, int count,
                             bool* end_of_sequence, int* skipped) override {
     if (std::lock_guard lock(mutex_); !has_splits() && damaged_.empty()) {
-      epoch_.Take();
+      TakeEpoch();
       const int64_t items = positions_.empty() ? 0 : positions_[0].size();
       const int64_t left = std::min(dataset()->BatchesIn(items),
                                     dataset()->max_batches_ - batches_);
@@ -126,7 +127,7 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
   // Adds the next batch's items to the reader and moves past them. If a block
   // is damaged it throws and stays, so that the other items are not lost.
   bool Collect(tf::data::IteratorContext* ctx) {
-    if (!has_splits()) epoch_.Take();
+    if (!has_splits()) TakeEpoch();
     if (batches_ == dataset()->max_batches_) return false;
     if (reader_) reader_->Clear();
     int64_t missing = dataset()->step(), passed = 0;
@@ -153,6 +154,14 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
     return true;
   }
 
+  void TakeEpoch() {
+    if (epoch_.taken()) return;
+    const int64_t skipped =
+        std::min(epoch_.Take().skipped, dataset()->segments_.item_count());
+    Advance(skipped);
+    batches_ = std::min(skipped / dataset()->step(), dataset()->max_batches_);
+  }
+
   void Advance(int64_t count) {
     while (count > 0) {
       const int64_t step = std::min(count, positions_[0].size());
@@ -165,7 +174,6 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
   bool TakeSplit() {
     const auto split = has_splits() ? NextSplit() : std::nullopt;
     if (!split) return false;
-    if (!epoch_.taken()) epoch_.Adopt(split->epoch);
     if (dataset()->is_decoded_) {
       positions_.push_back(Order().PositionsOf(split->index));
     } else {

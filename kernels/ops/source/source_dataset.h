@@ -3,6 +3,7 @@
 
 // What every source shares: its state, an iterator's epoch, and its splits.
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -29,8 +30,8 @@ class SourceDataset : public KernelDataset {
   absl::Status MakeSplitProviders(
       std::vector<std::unique_ptr<tf::data::SplitProvider>>* providers)
       const final {
-    providers->push_back(
-        std::make_unique<EpochSplitProvider>(state_, SplitCount()));
+    providers->push_back(std::make_unique<EpochSplitProvider>(
+        state_->TakeSeedForSplits(), SplitCount()));
     return absl::OkStatus();
   }
 
@@ -48,7 +49,7 @@ class SourceIterator : public tf::data::DatasetIterator<Dataset> {
 
   explicit SourceIterator(const Params& params)
       : tf::data::DatasetIterator<Dataset>(params),
-        epoch_(&dataset()->state()) {}
+        epoch_(&dataset()->state().epochs()) {}
 
   bool SymbolicCheckpointCompatible() const final { return true; }
 
@@ -56,6 +57,7 @@ class SourceIterator : public tf::data::DatasetIterator<Dataset> {
     if (ctx->split_providers().empty()) return absl::OkStatus();
     TF_ASSIGN_OR_RETURN(splits_,
                         tf::data::GetSingleSplitProvider(ctx, dataset()));
+    epoch_ = IteratorEpoch(&dataset()->state().epochs_of(splits_.get()));
     return absl::OkStatus();
   }
 
@@ -66,11 +68,32 @@ class SourceIterator : public tf::data::DatasetIterator<Dataset> {
     return tf::data::model::MakeSourceNode(std::move(args));
   }
 
+  // To be called before each element. Gives how many threads may work beside
+  // the caller's: with it, as many as tf.data's thread pool has, within the
+  // autotuner's budget of cores.
+  int BeginElement(tf::data::IteratorContext* ctx)
+      TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    epoch_.BeforeReading();
+    constexpr int kMaxThreads = 64;
+    const int budget =
+        ctx->options() ? ctx->options()->autotune_options().cpu_budget() : 0;
+    const int most = budget > 0 ? std::min(budget, kMaxThreads) : kMaxThreads;
+    return std::clamp(ctx->runner_threadpool_size(), 1, most) - 1;
+  }
+
   // Whether the tf.data service hands out the work, instead of a whole epoch.
   bool has_splits() const { return splits_ != nullptr; }
 
+  // Its epoch becomes this iterator's.
   std::optional<Split> NextSplit() {
-    return Split::Next(*splits_, dataset()->SplitCount());
+    // Taken even if no split is left, so that a late worker counts each epoch.
+    const int64_t counted = epoch_.Take().number;
+    std::optional<Split> split = Split::Next(*splits_, dataset()->SplitCount());
+    if (split) {
+      split->epoch.number = std::max(split->epoch.number, counted);
+      epoch_.Adopt(split->epoch);
+    }
+    return split;
   }
 
   void SaveEpoch(CheckpointWriter& checkpoint,

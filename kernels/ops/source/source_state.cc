@@ -7,9 +7,6 @@
 namespace tfdata_ext {
 namespace {
 
-constexpr char kSeed[] = "seed";
-constexpr char kEpoch[] = "epoch";
-constexpr char kEpochTaken[] = "epoch_taken";
 constexpr char kTypeName[] = "tfdata_ext::SourceState";
 constexpr int64_t kExportVersion = 1;
 
@@ -109,6 +106,23 @@ class ExportSourceStateOp : public tf::OpKernel {
   }
 };
 
+class SeekSourceOp : public tf::OpKernel {
+ public:
+  using OpKernel::OpKernel;
+
+  void Compute(tf::OpKernelContext* ctx) override {
+    OP_REQUIRES_OK(
+        ctx, Guarded([&] {
+          int64_t epoch, skipped;
+          ThrowIfError(tf::data::ParseScalarArgument(ctx, "epoch", &epoch));
+          ThrowIfError(tf::data::ParseScalarArgument(ctx, "skipped", &skipped));
+          Require(0 <= epoch && epoch <= Epoch::kMaxNumber && skipped >= 0,
+                  "There is no epoch ", epoch, " and item ", skipped, ".");
+          SourceState::From(ctx->input(0))->epochs().Seek(epoch, skipped);
+        }));
+  }
+};
+
 }  // namespace
 
 std::shared_ptr<SourceState> SourceState::From(const tf::Tensor& tensor) {
@@ -120,46 +134,18 @@ std::shared_ptr<SourceState> SourceState::From(const tf::Tensor& tensor) {
   return variant->state;
 }
 
-Epoch SourceState::TakeEpoch() {
+EpochCounter& SourceState::epochs_of(const tf::data::SplitProvider* provider) {
   std::lock_guard lock(mutex_);
-  return {next_.seed, next_.number++};
+  return provider_epochs_.try_emplace(provider, first_seed_).first->second;
 }
 
-Epoch SourceState::next_epoch() const {
+int64_t SourceState::TakeSeedForSplits() {
   std::lock_guard lock(mutex_);
-  return next_;
-}
-
-void SourceState::set_next_epoch(Epoch epoch) {
-  std::lock_guard lock(mutex_);
-  next_ = epoch;
+  return providers_++ == 0 ? first_seed_ : DeriveKey(first_seed_, -providers_);
 }
 
 int64_t SourceState::ExportedBytes() const {
   return table_ ? table_->SerializedBytes() : 0;
-}
-
-const Epoch& IteratorEpoch::Take() {
-  if (!epoch_) epoch_ = state_->TakeEpoch();
-  return *epoch_;
-}
-
-void IteratorEpoch::Save(CheckpointWriter& writer) const {
-  const Epoch epoch = epoch_ ? *epoch_ : state_->next_epoch();
-  writer.Integer(kSeed, epoch.seed);
-  writer.Integer(kEpoch, epoch.number);
-  writer.Integer(kEpochTaken, taken());
-}
-
-void IteratorEpoch::Restore(const CheckpointReader& reader) {
-  Epoch epoch = {reader.Integer(kSeed, -kInt64Max - 1),
-                 reader.Integer(kEpoch, 0, kInt64Max / 2)};
-  epoch_.reset();
-  if (reader.Integer(kEpochTaken, 0, 1)) {
-    epoch_ = epoch;
-    ++epoch.number;
-  }
-  state_->set_next_epoch(epoch);
 }
 
 REGISTER_OP("Ext>SourceState")
@@ -180,6 +166,15 @@ REGISTER_OP("Ext>ExportSourceState")
     .SetShapeFn(tf::shape_inference::ScalarShape);
 REGISTER_KERNEL_BUILDER(Name("Ext>ExportSourceState").Device(tf::DEVICE_CPU),
                         ExportSourceStateOp);
+
+REGISTER_OP("Ext>SeekSource")
+    .Input("state: variant")
+    .Input("epoch: int64")
+    .Input("skipped: int64")
+    .SetIsStateful()
+    .SetShapeFn(tf::shape_inference::NoOutputs);
+REGISTER_KERNEL_BUILDER(Name("Ext>SeekSource").Device(tf::DEVICE_CPU),
+                        SeekSourceOp);
 
 }  // namespace tfdata_ext
 

@@ -2,25 +2,17 @@
 #define TFDATA_EXT_KERNELS_OPS_SOURCE_SOURCE_STATE_H_
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 
 #include "kernels/arrow/io/input_file.h"
 #include "kernels/arrow/table/memory_table.h"
-#include "kernels/core/base/random.h"
 #include "kernels/ops/base/kernel_dataset.h"
+#include "kernels/ops/source/epoch.h"
 
 namespace tfdata_ext {
-
-struct Epoch {
-  int64_t seed = 0;
-  int64_t number = 0;
-
-  // Fixes the epoch's order.
-  uint64_t key() const { return DeriveKey(seed, number); }
-};
 
 // What a source shares with its iterators and with the copies that graph
 // rewrites and fusion make of it. It travels as a scalar variant tensor. An
@@ -28,13 +20,15 @@ struct Epoch {
 class SourceState {
  public:
   SourceState(int64_t seed, std::shared_ptr<const MemoryTable> table)
-      : first_seed_(seed), table_(std::move(table)), next_{seed, 0} {}
+      : first_seed_(seed), table_(std::move(table)), epochs_(seed) {}
 
   static std::shared_ptr<SourceState> From(const tf::Tensor& tensor);
 
-  Epoch TakeEpoch();
-  Epoch next_epoch() const;
-  void set_next_epoch(Epoch epoch);
+  EpochCounter& epochs() { return epochs_; }
+  // A worker of the tf.data service counts the passes over each provider.
+  EpochCounter& epochs_of(const tf::data::SplitProvider* provider);
+  // Another for each use of this source in the dispatcher's pipeline.
+  int64_t TakeSeedForSplits();
 
   KnownFiles& files() { return files_; }
   int64_t first_seed() const { return first_seed_; }
@@ -45,29 +39,11 @@ class SourceState {
  private:
   const int64_t first_seed_;
   const std::shared_ptr<const MemoryTable> table_;
-  mutable std::mutex mutex_;
-  Epoch next_ TF_GUARDED_BY(mutex_);
+  EpochCounter epochs_;
+  std::mutex mutex_;
+  std::map<const void*, EpochCounter> provider_epochs_ TF_GUARDED_BY(mutex_);
+  int64_t providers_ TF_GUARDED_BY(mutex_) = 0;
   KnownFiles files_;
-};
-
-// An iterator's epoch. It is taken at the first element, because Keras makes
-// iterators that it never reads.
-class IteratorEpoch {
- public:
-  explicit IteratorEpoch(SourceState* state) : state_(state) {}
-
-  bool taken() const { return epoch_.has_value(); }
-  const Epoch& Take();
-  // For a worker of the tf.data service, whose epoch comes with its splits.
-  void Adopt(Epoch epoch) { epoch_ = epoch; }
-
-  void Save(CheckpointWriter& writer) const;
-  // Later iterators follow on from the restored epoch.
-  void Restore(const CheckpointReader& reader);
-
- private:
-  SourceState* const state_;
-  std::optional<Epoch> epoch_;
 };
 
 }  // namespace tfdata_ext

@@ -4,17 +4,17 @@
 // How the tf.data service shares an epoch among its workers.
 
 #include <functional>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 
-#include "kernels/ops/source/source_state.h"
+#include "kernels/ops/base/guard.h"
+#include "kernels/ops/source/epoch.h"
 
 namespace tfdata_ext {
 
-// It names its epoch because a worker that joins late has counted fewer than
-// the others.
+// Its epoch is a lower bound, since a dispatcher that restarts counts from 0
+// again. A worker's own count is another (see SourceIterator::NextSplit).
 struct Split {
   Epoch epoch;
   int64_t index;
@@ -38,15 +38,15 @@ struct Split {
 // Hands out the splits 0 to `count` - 1 of one epoch after another.
 class EpochSplitProvider : public tf::data::SplitProvider {
  public:
-  EpochSplitProvider(std::shared_ptr<SourceState> state, int64_t count)
-      : state_(std::move(state)), count_(count), epoch_(state_.get()) {}
+  EpochSplitProvider(int64_t seed, int64_t count)
+      : count_(count), epochs_(seed), epoch_(&epochs_) {}
 
   absl::Status GetNext(tf::Tensor* split, bool* end_of_splits) override {
     std::lock_guard lock(mutex_);
     *end_of_splits = next_ >= count_;
     if (*end_of_splits) return absl::OkStatus();
-    const Epoch epoch = next_ == 0 ? state_->TakeEpoch() : epoch_.Take();
-    epoch_.Adopt(epoch);
+    if (next_ == 0) epoch_.Adopt(epochs_.Take());
+    const Epoch epoch = epoch_.Take();
     *split = tf::Tensor(tf::DT_INT64, {3});
     split->vec<int64_t>().setValues({epoch.seed, epoch.number, next_++});
     return absl::OkStatus();
@@ -92,9 +92,9 @@ class EpochSplitProvider : public tf::data::SplitProvider {
     return prefix + "::Splits";
   }
 
-  const std::shared_ptr<SourceState> state_;
   const int64_t count_;
   std::mutex mutex_;
+  EpochCounter epochs_;
   IteratorEpoch epoch_ TF_GUARDED_BY(mutex_);
   int64_t next_ TF_GUARDED_BY(mutex_) = 0;
 };

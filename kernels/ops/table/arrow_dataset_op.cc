@@ -137,8 +137,8 @@ class ArrowDataset::Reader : public ItemReader {
     if (!held_[index] && !damaged->count(index)) {
       try {
         held_[index] = cache_.Get(index);
-      } catch (...) {
-        damaged->insert(index);
+      } catch (const Error& error) {
+        if (!error.is_passing()) damaged->insert(index);
         throw;
       }
       held_indices_.push_back(index);
@@ -221,7 +221,7 @@ void ArrowDataset::ReadAdjustments() {
   for (int64_t i = 0; i < texts.size(); ++i) {
     const uint64_t file = rows(i, 0), index = rows(i, 1), kind = rows(i, 2);
     Require(file < files_.size() && index < plan_.leaves.size() &&
-                kind <= Adjustment::kText,
+                kind <= Adjustment::kReal,
             "Adjustment ", i, " is out of range.");
     const Leaf& leaf = plan_.leaves[index];
     Require(kind <= Adjustment::kNull ||

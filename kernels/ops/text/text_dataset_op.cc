@@ -173,6 +173,7 @@ class TextIterator : public SourceIterator<TextDataset>, private TextHost {
     *end_of_sequence = false;
     return Guarded([&] {
       cancellation_ = ctx->cancellation_manager();
+      BeginElement(ctx);
       const TextBatch* batch = text_->Next();
       *end_of_sequence = batch == nullptr;
       if (!batch) return;
@@ -236,8 +237,7 @@ class TextIterator : public SourceIterator<TextDataset>, private TextHost {
     const int64_t parts = dataset()->plan().parts();
     if (!has_splits()) return {epoch_.Take().key(), 0, parts, /*is_last=*/true};
     const auto split = NextSplit();
-    if (split) epoch_.Adopt(split->epoch);
-    const uint64_t key = epoch_.taken() ? epoch_.Take().key() : 0;
+    const uint64_t key = epoch_.Take().key();
     if (!split) return {key, 0, 0, /*is_last=*/true};
     const int64_t size = parts / dataset()->SplitCount();
     return {key, split->index * size, (split->index + 1) * size};

@@ -1,0 +1,76 @@
+#ifndef TFDATA_EXT_KERNELS_OPS_SOURCE_EPOCH_H_
+#define TFDATA_EXT_KERNELS_OPS_SOURCE_EPOCH_H_
+
+// Which epoch each iterator of a source reads.
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "kernels/core/base/random.h"
+#include "kernels/ops/base/checkpoint.h"
+
+namespace tfdata_ext {
+
+struct Epoch {
+  // It leaves room to go on counting.
+  static constexpr int64_t kMaxNumber = kInt64Max / 2;
+
+  // Fixes the epoch's order.
+  uint64_t key() const { return DeriveKey(seed, number); }
+
+  int64_t seed = 0;
+  int64_t number = 0;
+  // How much of it `seek` has asked to pass over.
+  int64_t skipped = 0;
+};
+
+class EpochCounter {
+ public:
+  explicit EpochCounter(int64_t seed) : next_{seed} {}
+
+  Epoch Take();
+  Epoch next() const;
+  void Seek(int64_t number, int64_t skipped);
+  // For a reader that passes over elements outside the source's iterator.
+  int64_t TakeSkipped();
+
+  // A pipeline may use a source twice. Of the iterators that one checkpoint
+  // restores, the furthest says which epoch is next.
+  void Restore(const std::string& iterator, Epoch next);
+  void EndRestore();
+
+ private:
+  mutable std::mutex mutex_;
+  Epoch next_ TF_GUARDED_BY(mutex_);
+  std::set<std::string> restored_ TF_GUARDED_BY(mutex_);
+};
+
+// An iterator's epoch. It is taken at the first element, because Keras makes
+// iterators that it never reads.
+class IteratorEpoch {
+ public:
+  explicit IteratorEpoch(EpochCounter* counter) : counter_(counter) {}
+
+  bool taken() const { return epoch_.has_value(); }
+  const Epoch& Take();
+  // For a worker of the tf.data service, which learns its epoch from a split.
+  void Adopt(Epoch epoch);
+  // To be called before each element.
+  void BeforeReading();
+
+  void Save(CheckpointWriter& writer) const;
+  // Later iterators follow on from the restored epoch.
+  void Restore(const CheckpointReader& reader);
+
+ private:
+  EpochCounter* counter_;
+  std::optional<Epoch> epoch_;
+  bool is_just_restored_ = false;
+};
+
+}  // namespace tfdata_ext
+
+#endif  // TFDATA_EXT_KERNELS_OPS_SOURCE_EPOCH_H_

@@ -1,0 +1,65 @@
+"""What each file needs for a leaf beyond the plan: values that it does not store, or a unit."""
+
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from tfdata_ext._columns import arrow_types
+from tfdata_ext._columns.leaves import Leaf
+from tfdata_ext._tables.partitions import parsed_as
+from tfdata_ext._tables.parts import FILE_COLUMN, ROW_COLUMN, Derived
+from tfdata_ext._tables.table import OpenTable
+
+_SCALE, _NULL, _SEQUENCE, _TEXT, _REAL = range(5)
+
+
+class Adjustment(NamedTuple):
+    """As Adjustment in the kernels. Stored checkpoints hold a digest of these, in their order."""
+
+    file: int
+    leaf: int
+    kind: int
+    first: int = 0
+    scale: int = 0
+    text: bytes = b""
+
+
+def _unstored(file: int, leaf: int, column: Derived) -> Adjustment:
+    if isinstance(column.value, int):
+        return Adjustment(file, leaf, _SEQUENCE, column.value, column.step)
+    if isinstance(column.value, float):
+        return Adjustment(file, leaf, _REAL, *struct.unpack("q", struct.pack("d", column.value)))
+    if column.value is None:
+        return Adjustment(file, leaf, _NULL)
+    return Adjustment(file, leaf, _TEXT, text=column.value)
+
+
+def _tick_nanoseconds(logical: arrow_types.Logical | None) -> int | None:
+    scalar = logical and arrow_types.innermost(logical)
+    if isinstance(scalar, arrow_types.Scalar) and pa.types.is_temporal(scalar.arrow):
+        return arrow_types.tick_nanoseconds(scalar.arrow)
+    return None
+
+
+def _between_schemas(table: OpenTable, index: int, leaf: Leaf) -> Iterator[Adjustment]:
+    finest = _tick_nanoseconds(table.schema.type_at(leaf.path, may_be_absent=True))
+    for variant in table.schema.variants:
+        own = variant.type_at(leaf.path)
+        if own is None:
+            yield from (Adjustment(file, index, _NULL) for file in variant.parts)
+        elif finest and (scale := (_tick_nanoseconds(own) or finest) // finest) > 1:
+            yield from (Adjustment(file, index, _SCALE, scale=scale) for file in variant.parts)
+
+
+def adjustments_for(table: OpenTable, leaves: list[Leaf]) -> Iterator[Adjustment]:
+    unstored = {FILE_COLUMN, ROW_COLUMN, *(name for part in table.parts for name in part.derived)}
+    for index, leaf in enumerate(leaves):
+        name = leaf.path[0]
+        for file, part in enumerate(table.parts) if name in unstored else ():
+            if column := part.unstored(name):
+                column = parsed_as(leaf.dtype, name, part) if leaf.parses_partition else column
+                yield _unstored(file, index, column)
+        if len(table.schema.variants) > 1 and name in table.schema.names:
+            yield from _between_schemas(table, index, leaf)
