@@ -1,17 +1,21 @@
 """Forecasts the next hour's temperature at one airport, through ArrowDataset and sliding_window.
 
-python -m examples.sliding_forecast
+python -m examples.sliding_forecast [--epochs N]
 
 sliding_window suits any stream of rows. For a table with keys and gaps, see weather_forecast.
 """
 
+import argparse
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import keras
 import numpy as np
 import pyarrow.compute as pc
 import tensorflow as tf
+from absl import app, logging
+from absl.flags import argparse_flags
 
 import tfdata_ext as tfe
 from examples.weather_data import CLOCK, write_weather
@@ -31,7 +35,7 @@ def pairs(path: Path, subset: tuple[float, float]) -> tf.data.Dataset:
     return rows.apply(tfe.sliding_window(HOURS + 1)).batch(64).map(split)
 
 
-def main() -> tuple[float, float]:
+def run(options: argparse.Namespace) -> tuple[float, float]:
     """Returns the held-out errors of the model and of repeating the last value."""
     keras.utils.set_random_seed(0)
     model = keras.Sequential([keras.layers.Dense(32, activation="relu"), keras.layers.Dense(1)])
@@ -39,7 +43,8 @@ def main() -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         path = write_weather(Path(folder, "weather.parquet"))
         train, held_out = pairs(path, (0, 0.85)), pairs(path, (0.85, 1))
-        model.fit(train.shuffle(len(train)), epochs=8, shuffle=False, verbose=2)
+        logging.info("Training on %d batches of windows.", len(train))
+        model.fit(train.shuffle(len(train)), epochs=options.epochs, shuffle=False, verbose=2)
         error = model.evaluate(held_out, verbose=0) ** 0.5
         naive_error = float(np.mean(np.concatenate([change for _, change in held_out]) ** 2) ** 0.5)
     print(
@@ -48,5 +53,19 @@ def main() -> tuple[float, float]:
     return error, naive_error
 
 
+def parse_flags(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse_flags.ArgumentParser(description=__doc__)
+    parser.add_argument("--epochs", type=int, default=8)
+    return parser.parse_args(arguments)
+
+
+def main(arguments: Sequence[str] = ()) -> tuple[float, float]:
+    return run(parse_flags(arguments))
+
+
+def _script(options: argparse.Namespace) -> None:
+    run(options)  # absl would take a result for the exit status.
+
+
 if __name__ == "__main__":
-    main()
+    app.run(_script, flags_parser=lambda argv: parse_flags(argv[1:]))

@@ -1,13 +1,17 @@
 """Trains a text classifier on a saved Hugging Face dataset of token lists.
 
-python examples/text_classifier.py
+python examples/text_classifier.py [--epochs N]
 """
 
+import argparse
 import tempfile
+from collections.abc import Sequence
 
 import datasets
 import keras
 import numpy as np
+from absl import app, logging
+from absl.flags import argparse_flags
 
 import tfdata_ext as tfe
 
@@ -26,7 +30,7 @@ def made_up_reviews(count: int, seed: int) -> datasets.Dataset:
     return data.cast_column("label", datasets.ClassLabel(names=["negative", "positive"]))
 
 
-def main() -> float:
+def run(options: argparse.Namespace) -> float:
     """Returns the test accuracy."""
     keras.utils.set_random_seed(0)
     model = keras.Sequential(
@@ -43,9 +47,26 @@ def main() -> float:
         columns = (tfe.Column("input_ids", pad=0, pad_to_multiple=8), "label")
         train = tfe.from_huggingface(folder, columns, split="train", batch_size=64, shuffle=True)
         test = tfe.from_huggingface(folder, columns, split="test", batch_size=64)
-        history = model.fit(train, validation_data=test, epochs=2, shuffle=False, verbose=2)
+        logging.info("Training on %d batches of reviews.", len(train))
+        history = model.fit(
+            train, validation_data=test, epochs=options.epochs, shuffle=False, verbose=2
+        )
     return history.history["val_accuracy"][-1]
 
 
+def parse_flags(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse_flags.ArgumentParser(description=__doc__)
+    parser.add_argument("--epochs", type=int, default=2)
+    return parser.parse_args(arguments)
+
+
+def main(arguments: Sequence[str] = ()) -> float:
+    return run(parse_flags(arguments))
+
+
+def _script(options: argparse.Namespace) -> None:
+    run(options)  # absl would take a result for the exit status.
+
+
 if __name__ == "__main__":
-    main()
+    app.run(_script, flags_parser=lambda argv: parse_flags(argv[1:]))

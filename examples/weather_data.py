@@ -10,6 +10,7 @@ from pathlib import Path
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
+from absl import logging
 
 # The temperature comes first.
 MEASURES = ["temp", "dewp", "humid", "wind_speed", "pressure"]
@@ -27,4 +28,5 @@ def write_weather(path: Path) -> Path:
     table = table.append_column("hour_sin", pc.sin(angle)).append_column("hour_cos", pc.cos(angle))
     path.parent.mkdir(parents=True, exist_ok=True)
     pq.write_table(table, path)
+    logging.info("Wrote %d hours of weather to %s.", table.num_rows, path)
     return path

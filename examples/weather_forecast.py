@@ -14,6 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow as tf
+from absl import app, logging
+from absl.flags import argparse_flags
 from matplotlib.figure import Figure
 
 import tfdata_ext as tfe
@@ -90,15 +92,11 @@ def plot(results: pa.Table, path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def main(arguments: Sequence[str] | None = None) -> tuple[float, float]:
+def run(options: argparse.Namespace) -> tuple[float, float]:
     """Returns the held-out errors of the model and of repeating the last value."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("out"))
-    parser.add_argument("--epochs", type=int, default=10)
-    options = parser.parse_args(arguments)
-
     path = write_weather(options.out / "weather.parquet")
     train, held_out = windows(path, (None, SPLIT), shuffle=True), windows(path, (SPLIT, None))
+    logging.info("Training on %d batches, with %d held out.", len(train), len(held_out))
     keras.utils.set_random_seed(0)
     model = make_model(train)
     model.fit(train, epochs=options.epochs, shuffle=False, verbose=2)
@@ -117,5 +115,20 @@ def main(arguments: Sequence[str] | None = None) -> tuple[float, float]:
     return error, naive_error
 
 
+def parse_flags(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse_flags.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("out"))
+    parser.add_argument("--epochs", type=int, default=10)
+    return parser.parse_args(arguments)
+
+
+def main(arguments: Sequence[str] | None = None) -> tuple[float, float]:
+    return run(parse_flags(arguments))
+
+
+def _script(options: argparse.Namespace) -> None:
+    run(options)  # absl would take a result for the exit status.
+
+
 if __name__ == "__main__":
-    main()
+    app.run(_script, flags_parser=lambda argv: parse_flags(argv[1:]))
