@@ -1,9 +1,11 @@
 """Compiles the kernels against the TensorFlow and pyarrow of the build environment."""
 
+import functools
 import importlib.metadata
 import importlib.util
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -14,7 +16,10 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 LIBRARY = "libtfdata_ext.so"
-TENSORFLOW_DISTRIBUTIONS = ("tensorflow", "tensorflow-cpu", "tf-nightly", "tf-nightly-cpu")
+PACKAGES = ("tensorflow", "pyarrow")
+# A release of these has the version that TensorFlow itself reports.
+STOCK_DISTRIBUTIONS = ("tensorflow", "tensorflow-cpu")
+TENSORFLOW_LIBRARIES = ("libtensorflow_framework.so.2", "libtensorflow_cc.so.2")
 COMMON_FLAGS = "-fPIC -DNDEBUG -fvisibility=hidden -Wall -Wno-sign-compare -Isource"
 # TensorFlow's headers need C++17 and Arrow's need C++20, so no layer sees both.
 LAYER_FLAGS = {
@@ -29,19 +34,56 @@ PRECOMPILED = [
 ]
 
 
-def installed(*names: str) -> tuple[str, str]:
-    """The name and version of the first of these distributions that is installed."""
-    for name in names:
-        for distribution in importlib.metadata.distributions(name=name):
-            return name, distribution.version
-    sys.exit(
-        f"tfdata_ext compiles against {names[0]}, which is not installed. "
-        f"Run `pip install {names[0]}`, or leave out --no-build-isolation."
-    )
-
-
 def package_folder(name: str) -> Path:
-    return Path(importlib.util.find_spec(name).origin).parent
+    spec = importlib.util.find_spec(name)
+    if spec is None or spec.origin is None:
+        sys.exit(
+            f"tfdata_ext compiles against {name}, which is not installed. "
+            f"Run `pip install {name}`, or leave out --no-build-isolation."
+        )
+    return Path(spec.origin).parent
+
+
+@functools.cache
+def owners(package: str) -> dict[str, str]:
+    """The versions of the distributions that installed this package, whatever they are called."""
+    beside = importlib.metadata.distributions(path=[str(package_folder(package).parent)])
+    record = f"\n{package}/__init__.py,"
+    return {
+        re.sub("[-_.]+", "-", own.metadata["Name"]).lower(): own.version
+        for own in beside
+        if record in "\n" + (own.read_text("RECORD") or "") or own.metadata["Name"] == package
+    }
+
+
+@functools.cache
+def reported_version(package: str) -> str:
+    """What `__version__` will be on import. For a nightly or vendor build, pip has another."""
+    if len(owners(package)) == 1:
+        ((name, version),) = owners(package).items()
+        if name in (*STOCK_DISTRIBUTIONS, "pyarrow") and re.fullmatch(r"\d+\.\d+\.\d+", version):
+            return version
+    command = [sys.executable, "-c", f"import {package}; print({package}.__version__)"]
+    result = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    if result.returncode:
+        sys.exit(f"tfdata_ext compiles against {package}, which fails to import: see above.")
+    return result.stdout.split()[-1]
+
+
+def pins(package: str) -> list[str]:
+    """Empty if pip did not install the package, so that it does not replace it either."""
+    return [f"{name}=={version}" for name, version in owners(package).items()]
+
+
+def check_tensorflow_files() -> None:
+    folder = package_folder("tensorflow")
+    needed = [*TENSORFLOW_LIBRARIES, f"include/{PRECOMPILED[0]}"]
+    if missing := [name for name in needed if not (folder / name).exists()]:
+        sys.exit(
+            f"tfdata_ext cannot be compiled against the TensorFlow in {folder}, which lacks "
+            f"{', '.join(missing)}. Install a build for Linux that has its headers and shared "
+            "libraries, as `pip install tensorflow` does."
+        )
 
 
 def find_program(command: str, advice: str) -> list[str]:
@@ -59,11 +101,7 @@ def ninja_script(compiler: list[str], sources: list[str]) -> str:
         f"pyarrow/{min(package_folder('pyarrow').glob(f'lib{name}.so.*')).name}"
         for name in ("arrow", "parquet")
     ]
-    libraries = [
-        "tensorflow/libtensorflow_framework.so.2",
-        "tensorflow/libtensorflow_cc.so.2",
-        *arrow_libraries,
-    ]
+    libraries = [*(f"tensorflow/{name}" for name in TENSORFLOW_LIBRARIES), *arrow_libraries]
     lines = [
         f"cxx = {shlex.join(compiler)}",
         "rule compile",
@@ -94,7 +132,7 @@ def place_library(library: Path, package: Path) -> None:
     # A running process may have the old library mapped, so never write into it.
     (package / LIBRARY).unlink(missing_ok=True)
     shutil.copy(library, package)
-    versions = {"tensorflow": BUILT_FOR[TENSORFLOW], "pyarrow": BUILT_FOR["pyarrow"]}
+    versions = {name: reported_version(name) for name in PACKAGES}
     (package / "built_for.json").write_text(json.dumps(versions))
 
 
@@ -110,11 +148,18 @@ class BuildKernels(build_ext):
             "Install g++ 11 or later (`apt install g++`), or set CXX to a C++20 compiler.",
         )
         ninja = find_program("ninja", "Run `pip install ninja`.")
-        folder = Path("build", "kernels-" + "-".join(BUILT_FOR.values()))
+        check_tensorflow_files()
+        # Two builds of one version must not share objects.
+        builds = [
+            pin.removeprefix(f"{name}==")
+            for name in PACKAGES
+            for pin in pins(name) or [reported_version(name)]
+        ]
+        folder = Path("build", "-".join(["kernels", *builds]).replace("==", "-"))
         folder.mkdir(parents=True, exist_ok=True)
         # Links keep commands the same across pip's temporary environments, and keep this
         # machine's paths out of the library.
-        links = {name: package_folder(name) for name in ("tensorflow", "pyarrow")}
+        links = {name: package_folder(name) for name in PACKAGES}
         for name, target in {**links, "source": Path("../..")}.items():
             (folder / name).unlink(missing_ok=True)
             (folder / name).symlink_to(target)
@@ -133,8 +178,6 @@ class BuildKernels(build_ext):
             place_library(folder / LIBRARY, Path(self.build_lib, "tfdata_ext"))
 
 
-BUILT_FOR = dict([installed(*TENSORFLOW_DISTRIBUTIONS), installed("pyarrow")])
-TENSORFLOW = next(iter(BUILT_FOR))
 SOURCES = [
     str(path)
     for layer in ("ops", "arrow", "core")  # Slowest first.
@@ -146,7 +189,8 @@ setup(
     ext_modules=[Extension("tfdata_ext.libtfdata_ext", SOURCES)],
     cmdclass={"build_ext": BuildKernels},
     install_requires=[
-        *(f"{name}=={version}" for name, version in BUILT_FOR.items()),
+        *(pin for name in PACKAGES for pin in pins(name)),
         "numpy",
+        "pyyaml",
     ],
 )

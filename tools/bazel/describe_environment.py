@@ -16,6 +16,5 @@ for package, names in LIBRARIES.items():
     for path in (folder / "include", *libraries):
         links[f"{package.__name__}/{path.name}"] = str(path)
 
-# TensorFlow writes a release candidate as 2.22.0-rc0, and its distribution as 2.22.0rc0.
-versions = {package.__name__: package.__version__.replace("-", "") for package in LIBRARIES}
+versions = {package.__name__: package.__version__ for package in LIBRARIES}
 json.dump({"python": sys.executable, "links": links, "versions": versions}, sys.stdout)
