@@ -1,4 +1,4 @@
-"""Decodes Hugging Face images with TensorFlow's decoders."""
+"""Decodes Hugging Face images, to the shape and dtype that a column asks for."""
 
 import dataclasses
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_ext._base import checks
+from tfdata_ext._base.native import ops
 from tfdata_ext._columns.selectors import Column
 
 _MODE_CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4}
-_JPEG, _PNG = b"\xff\xd8\xff", b"\x89PNG"
 
 
 def _with_channels(image: tf.Tensor, wanted: int | None) -> tf.Tensor:
@@ -99,8 +99,8 @@ class ImageDecoder:
         def decoded() -> tf.Tensor:
             problem = "a null image. Select it by Column(..., fill=...), or pass fill_nulls=True."
             with self._requiring(~is_null, place, problem):
-                encoded = tf.cond(data == b"", lambda: tf.io.read_file(path), lambda: data)
-            return self._fitted(self._pixels(encoded, place), place)
+                pixels = self._pixels(data, path, place)
+            return self._fitted(pixels, place)
 
         if self.fill is None:
             return decoded()
@@ -109,32 +109,18 @@ class ImageDecoder:
             tf.cond(is_null, lambda: tf.fill(sizes, self.fill), decoded), self.shape
         )
 
-    def _pixels(self, encoded: tf.Tensor, place: tf.Tensor) -> tf.Tensor:
-        def starts_with(*magics: bytes) -> tf.Tensor:
-            heads = tf.strings.substr(encoded, [0] * len(magics), list(map(len, magics)))
-            return tf.reduce_any(heads == list(magics))
+    def _pixels(self, data: tf.Tensor, path: tf.Tensor, place: tf.Tensor) -> tf.Tensor:
+        allow_wide = float(self.dtype.max) >= 2**16 - 1
+        narrow, wide = ops.ext_decode_image(
+            data, path, place, column=self.label, allow_wide=allow_wide
+        )
 
-        def narrow() -> tf.Tensor:
-            image = tf.cond(
-                starts_with(_JPEG),
-                # The method that Pillow uses, so that pixels equal those of `datasets`.
-                lambda: tf.io.decode_jpeg(encoded, dct_method="INTEGER_ACCURATE"),
-                lambda: tf.io.decode_image(encoded, expand_animations=False),
-            )
+        def converted(image: tf.Tensor) -> tf.Tensor:
             return tf.cast(_with_channels(image, self.shape[2]), self.dtype)
 
-        def wide() -> tf.Tensor:
-            problem = "a 16-bit image. Select it by Column(..., dtype=tf.uint16)."
-            with self._requiring(tf.constant(float(self.dtype.max) >= 2**16 - 1), place, problem):
-                image = tf.io.decode_png(encoded, dtype=tf.uint16)
-            return tf.cast(_with_channels(image, self.shape[2]), self.dtype)
-
-        problem = "an image that is no JPEG, PNG, GIF, BMP or WebP. Convert it, or filter it out."
-        with self._requiring(starts_with(_JPEG, _PNG, b"GIF8", b"BM", b"RIFF"), place, problem):
-            header = tf.io.decode_raw(encoded, tf.uint8, fixed_length=26)
-            # A PNG of 16-bit grey, such as a depth map, has nothing to spare in its low byte.
-            is_wide = starts_with(_PNG) & (header[24] == 16) & (header[25] == 0)
-            return tf.cond(is_wide, wide, narrow)
+        if not allow_wide:
+            return converted(narrow)
+        return tf.cond(tf.size(wide) > 0, lambda: converted(wide), lambda: converted(narrow))
 
     def _fitted(self, image: tf.Tensor, place: tf.Tensor) -> tf.Tensor:
         found = tf.shape(image)
