@@ -1,6 +1,8 @@
 """TFFormatter: a pyarrow.Table as eager tensors."""
 
 import dataclasses
+import functools
+import sys
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from tfdata_ext._columns.leaves import Leaf, Output
 from tfdata_ext._columns.schema import ColumnPath
 from tfdata_ext._columns.selectors import Column, checked_dtype
 from tfdata_ext._huggingface.features import FeaturePlanner
+from tfdata_ext._huggingface.python_values import as_tensors
 from tfdata_ext._tables.items import load
 from tfdata_ext._tables.rows import Rows
 from tfdata_ext._tables.table import OpenTable, open_table
@@ -87,6 +90,15 @@ def _convert(table: OpenTable, structure: Any) -> Any:
         raise tf.errors.InvalidArgumentError(None, None, f"The {fault.cause}. {advice}") from None
 
 
+@functools.cache
+def _known_to_datasets(kind: type, base: type) -> type:
+    def reduce(formatter: Any) -> tuple[Any, ...]:
+        return kind.__new__, (kind,), vars(formatter)
+
+    members = {"__module__": kind.__module__, "__doc__": kind.__doc__, "__reduce__": reduce}
+    return type(kind.__name__, (kind, base), members)
+
+
 class TFFormatter:
     """Converts a `pyarrow.Table` to tensors as the TensorFlow formatter of `datasets` does.
 
@@ -103,6 +115,14 @@ class TFFormatter:
         >>> tfe.TFFormatter().format_batch(table)
         {'ids': <tf.RaggedTensor [[1, 2], [3]]>}
     """
+
+    def __new__(
+        cls, features: Any = None, token_per_repo_id: Any = None, **tf_tensor_kwargs: Any
+    ) -> "TFFormatter":
+        # `datasets` has only subclasses of its TensorFormatter make tensors of streamed rows. We
+        # cannot name that as a base, since the package is optional and slow to import.
+        base = getattr(sys.modules.get("datasets.formatting"), "TensorFormatter", object)
+        return object.__new__(cls if issubclass(cls, base) else _known_to_datasets(cls, base))
 
     def __init__(
         self, features: Any = None, token_per_repo_id: Any = None, **tf_tensor_kwargs: Any
@@ -150,6 +170,15 @@ class TFFormatter:
         structure = planner.plan(None)
         batch = _convert(opened, structure)
         return tf.nest.map_structure(self._finish, planner.decode_images(structure, batch))
+
+    def recursive_tensorize(self, data_struct: Any) -> Any:
+        """Converts Python values, as `datasets` asks for the rows of an `IterableDataset`.
+
+        Example:
+            >>> tfe.TFFormatter().recursive_tensorize({"ids": [[1, 2], [3]]})
+            {'ids': <tf.RaggedTensor [[1, 2], [3]]>}
+        """
+        return as_tensors(data_struct, self.tf_tensor_kwargs)
 
     def _finish(self, tensor: Any) -> Any:
         tensor = _dense_if_even(tensor)
