@@ -25,12 +25,16 @@ def main(arguments: list[str] | None = None) -> int:
     inspect = commands.add_parser("inspect", help="show Arrow or Parquet data as it would be read")
     inspect.add_argument("source", nargs="+", metavar="SOURCE", help="a file, folder or glob")
     inspect.add_argument("--rows", type=int, default=5, help="how many rows to show (default: 5)")
+    inspect.add_argument("--config", help="one configuration of a Hugging Face folder")
+    inspect.add_argument("--split", help="one split of a Hugging Face folder")
     options = parser.parse_args(arguments)
+    if len(options.source) > 1 and (options.config or options.split):
+        parser.error("--config and --split need one SOURCE, which is a folder")
     if options.rows < 0:
         parser.error(f"--rows must be at least 0, got {options.rows}")
     tf.config.list_physical_devices()  # It may log, which should come before the report.
     try:
-        for line in inspection.report(options.source, options.rows):
+        for line in inspection.report(options.source, options.rows, options.config, options.split):
             print(line)
     except (ValueError, OSError, tf.errors.OpError) as error:
         message = fault_of(error).message if isinstance(error, tf.errors.OpError) else str(error)

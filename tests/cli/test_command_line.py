@@ -79,6 +79,20 @@ def test_inspect_shows_each_split_of_a_huggingface_folder(tmp_path, capsys):
         assert found == ["test", "1", "train", "3"]
 
 
+def test_inspect_shows_configurations(tmp_path, capsys):
+    for number, path in enumerate(["a/train", "a/test", "b/train"], 1):
+        write(numbers(number), tmp_path / path / "0000.parquet")
+
+    def shown(*flags):
+        assert main(["inspect", str(tmp_path), *flags]) == 0
+        return re.findall(r"^(?:Configuration|Split|Rows): (.*)", capsys.readouterr().out, re.M)
+
+    assert shown() == ["a", "test", "2", "train", "1", "b", "3"]
+    assert shown("--config", "a", "--split", "train") == ["train", "1"]
+    assert main(["inspect", str(tmp_path), "--config", "c"]) == 1
+    assert "['a', 'b']" in capsys.readouterr().err
+
+
 def test_inspect_lists_the_columns_of_a_file_with_a_damaged_page(tmp_path, capsys):
     path = write(numbers(10_000), tmp_path / "a", "parquet", block_rows=10_000)
     damage_row_group(path, 0)

@@ -13,7 +13,8 @@ from tfdata_ext._base.reading import Reading
 from tfdata_ext._base.terminal import aligned, cut, escaped
 from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.selectors import IsNull
-from tfdata_ext._huggingface.layouts import split_files
+from tfdata_ext._huggingface.layouts import find_layout
+from tfdata_ext._huggingface.splits import Config
 from tfdata_ext._storage.location import Location
 from tfdata_ext._tables.blocks import read_columns
 from tfdata_ext._tables.items import TableItems
@@ -134,11 +135,33 @@ def _report(table: OpenTable, row_count: int) -> Iterator[str]:
         yield from _first_rows(table, list(specs), count)
 
 
-def report(paths: list[str], row_count: int) -> Iterator[str]:
+def _report_splits(config: Config, split: str | None, row_count: int) -> Iterator[str]:
+    if split is None and config.unnamed:
+        yield from _report(open_table(config.unnamed().files), row_count)
+        return
+    shown = []
+    for name in config.splits if split is None else [split]:
+        # One split may go by two names, such as dev and validation.
+        if (files := config.split(name).files) not in shown:
+            shown.append(files)
+            yield f"Split: {escaped(name)}"
+            yield from _report(open_table(files), row_count)
+
+
+def report(
+    paths: list[str], row_count: int, config: str | None = None, split: str | None = None
+) -> Iterator[str]:
     """The lines that `inspect` prints, each as soon as it is known."""
-    splits = split_files(Location.of(paths[0])) if len(paths) == 1 else {}
-    for split, files in splits.items():
-        yield f"Split: {escaped(split)}"
-        yield from _report(open_table(files), row_count)
-    if not splits:
+    if len(paths) > 1:
         yield from _report(open_table(paths), row_count)
+        return
+    layout = find_layout(Location.of(paths[0]))
+    if config is not None or layout.unnamed:
+        chosen = layout.config(config)
+        if not chosen.unnamed and len(set(layout.configs.values())) > 1:
+            yield f"Configurations: {escaped(', '.join(layout.configs))}"
+        yield from _report_splits(chosen, split, row_count)
+        return
+    for name in layout.configs:
+        yield f"Configuration: {escaped(name)}"
+        yield from _report_splits(layout.config(name), split, row_count)

@@ -8,28 +8,23 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfdata_ext._base.errors import warn
 from tfdata_ext._columns.schema import Schema
 from tfdata_ext._huggingface.features import FeaturePlanner
-from tfdata_ext._huggingface.layouts import hub_splits
-from tfdata_ext._storage.folders import read_json, saved_splits
+from tfdata_ext._huggingface.layouts import find_layout, single_layout
+from tfdata_ext._huggingface.splits import (
+    DEFAULT_CONFIG,
+    Layout,
+    Split,
+    check_config,
+    check_split,
+    some_of,
+)
+from tfdata_ext._storage.folders import read_json
+from tfdata_ext._storage.listing import given_locations
 from tfdata_ext._storage.location import Location, is_path
 from tfdata_ext._tables.dataset import ArrowDataset
 from tfdata_ext._tables.table import OpenTable, open_table
-
-
-def _check_split(split: Any, splits: list[str]) -> None:
-    if split is None or str(split) not in splits:
-        problem = "no split was given" if split is None else f"there is no split {split!r}"
-        raise ValueError(f"The dataset has the splits {splits}, and {problem}. Pass one as split=.")
-
-
-def _check_only_split(split: Any, own: Any) -> None:
-    if split is not None and str(split) != str(own):
-        splits = [] if own is None else [str(own)]
-        raise ValueError(
-            f"There is no split {split!r}: this is a single dataset, with the splits {splits}. "
-            "Leave out split=."
-        )
 
 
 def _apply_format(table: OpenTable, kind: str | None, columns: Any, all_columns: Any) -> None:
@@ -42,44 +37,50 @@ def _apply_format(table: OpenTable, kind: str | None, columns: Any, all_columns:
         table.schema.default_names = list(columns)
 
 
-def _open_saved(folder: Location, split: Any) -> tuple[OpenTable, dict[str, Any]]:
+def _layout_of(source: Any) -> Layout:
+    if not is_path(source):
+        return single_layout(Split(given_locations("source", source)))
+    folder = Location.of(source)
     if re.fullmatch(r"[\w.-]+(/[\w.-]+)?", str(folder)) and not folder.exists():
         raise FileNotFoundError(
             f"No file matches {str(folder)!r}. Check the path or, for a name on the Hub, pass "
             "datasets.load_dataset(name)."
         )
-    splits = saved_splits(folder)
-    if splits is not None:
-        _check_split(split, splits)
-        folder = folder / str(split)
-    state = read_json(folder / "state.json")
-    if not state and (files := hub_splits(folder)):
-        _check_split(split, list(files))
-        table = open_table(files[str(split)])
-    else:
-        table = open_table(folder)
-        if splits is None:
-            _check_only_split(split, state.get("_split"))
-    keys = ("_format_type", "_format_columns", "_output_all_columns")
-    _apply_format(table, *(state.get(key) for key in keys))
+    return find_layout(folder)
+
+
+def _open_stored(split: Split) -> tuple[OpenTable, dict[str, Any]]:
+    table = open_table(split.files)
+    if split.rows not in (None, table.rows):
+        warn(
+            f"The dataset says that this split has {split.rows:,} rows, but {table.rows:,} are in "
+            f"{some_of(split.files)}. Check that no file is missing or left from an older version."
+        )
+    state, info = (
+        read_json(split.folder / name) if split.folder else {}
+        for name in ("state.json", "dataset_info.json")
+    )
+    columns = state.get("_format_columns", split.columns)
+    _apply_format(table, state.get("_format_type"), columns, state.get("_output_all_columns"))
     # Parquet files from the Hub have the same information in their schema.
     in_schema = (table.parts[0].stored_schema.metadata or {}).get(b"huggingface", "{}")
-    info = read_json(folder / "dataset_info.json") or json.loads(in_schema).get("info", {})
-    return table, info.get("features") or {}
+    return table, (info or json.loads(in_schema).get("info", {})).get("features") or {}
 
 
-def _open_live(dataset: Any, split: Any) -> tuple[OpenTable, dict[str, Any]]:
+def _open_live(dataset: Any, config: Any, split: Any) -> tuple[OpenTable, dict[str, Any]]:
     datasets = sys.modules.get("datasets")  # Whoever has a live dataset has imported it.
     if datasets is None or not isinstance(dataset, datasets.Dataset | datasets.DatasetDict):
         raise TypeError(
-            "source must be a folder from save_to_disk, a datasets.Dataset or a DatasetDict, got "
+            "source must be a folder, a list of files, a datasets.Dataset or a DatasetDict, got "
             f"{type(dataset).__name__}. A streamed dataset has to be saved first."
         )
     if isinstance(dataset, datasets.DatasetDict):
-        _check_split(split, [str(name) for name in dataset])
+        check_split(split, [str(name) for name in dataset])
         dataset = dataset[str(split)]
-    else:
-        _check_only_split(split, dataset.split)
+    elif split is not None:
+        check_split(split, [] if dataset.split is None else [str(dataset.split)], is_single=True)
+    if config is not None:
+        check_config(config, [dataset.info.config_name or DEFAULT_CONFIG])
     table = open_table(dataset.data.table)
     _apply_format(
         table, *(dataset.format[key] for key in ("type", "columns", "output_all_columns"))
@@ -119,7 +120,12 @@ class HuggingFaceDataset(ArrowDataset):
 
 @tf.autograph.experimental.do_not_convert
 def from_huggingface(
-    source: Any, columns: Any = None, *, split: str | None = None, **arrow_dataset_arguments: Any
+    source: Any,
+    columns: Any = None,
+    *,
+    split: str | None = None,
+    config: str | None = None,
+    **arrow_dataset_arguments: Any,
 ) -> tf.data.Dataset:
     """Reads a Hugging Face dataset with no Python in the loop.
 
@@ -127,10 +133,12 @@ def from_huggingface(
     `Image` is decoded to uint8 `[height, width, channels]`.
 
     Args:
-        source: A `save_to_disk` folder, which needs no `datasets` package, or a live
-            `datasets.Dataset` or `DatasetDict`.
+        source: A live `datasets.Dataset` or `DatasetDict`, or a folder: from `save_to_disk`,
+            downloaded from the Hub, or in the cache of `load_dataset`. A folder needs no
+            `datasets` package. A glob or a list of files is read as it is.
         columns: As for `ArrowDataset`. None is the columns that `set_format` chose, or else all.
-        split: The split of a `DatasetDict`.
+        split: The split, by the name that `datasets.load_dataset` gives it.
+        config: The configuration, such as a language. None is the dataset's default.
         **arrow_dataset_arguments: Such as `batch_size`, `shuffle` and `fill_nulls`.
 
     Example:
@@ -140,7 +148,8 @@ def from_huggingface(
         >>> next(iter(ds))[0].numpy().tolist()
         [[7, 8], [9, 0]]
     """
-    opened = (
-        _open_saved(Location.of(source), split) if is_path(source) else _open_live(source, split)
-    )
+    if is_path(source) or isinstance(source, list | tuple):
+        opened = _open_stored(_layout_of(source).config(config).split(split))
+    else:
+        opened = _open_live(source, config, split)
     return HuggingFaceDataset(*opened, columns, arrow_dataset_arguments)._with_images()
