@@ -2,12 +2,13 @@
 
 import itertools
 
+import keras
 import pytest
 import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import elements
-from tests.windows.helpers import Dataset, dataset_ops, failing_range, labelled_outcomes
+from tests.windows.helpers import Dataset, dataset_ops
 
 FUSED = "Ext>SlidingWindowDataset"
 
@@ -124,11 +125,6 @@ def test_a_huge_fused_window_takes_only_the_room_of_its_rows():
     assert elements(windows) == [[0, 1, 2], [1, 2], [2]]
 
 
-def test_a_fused_window_treats_errors_as_sliding_window_does():
-    windows = failing_range(7, 2).apply(tfe.window(2, 3)).flat_map(lambda w: w.batch(2))
-    assert labelled_outcomes(windows) == [[0, 1], "bad2", [3, 4], [6]]
-
-
 WHOLE_WINDOWS = {
     "sliding": lambda rows: rows.apply(tfe.sliding_window(3)),
     "padded": lambda rows: rows.apply(tfe.sliding_window(3, pad_value=0)),
@@ -154,3 +150,15 @@ def test_windows_that_may_differ_in_shape_are_batched_by_core():
     varying = Dataset.range(4).map(tf.range).apply(tfe.sliding_window(1)).batch(1)
     assert dataset_ops(short)[-1] == dataset_ops(varying)[-1] == "BatchDatasetV2"
     assert elements(short) == [[[0, 1], [2, 3]]]
+
+
+@pytest.mark.parametrize("case", WHOLE_WINDOWS)
+@pytest.mark.parametrize("batch_size", [None, 5])
+def test_keras_splits_by_windows_and_batches_again(case, batch_size):
+    windows = WHOLE_WINDOWS[case](Dataset.range(14))
+    ours, core = windows, windows.take(99)
+    if batch_size:
+        ours, core = ours.batch(batch_size), core.batch(batch_size)
+    left, right = map(elements, keras.utils.split_dataset(ours, left_size=7))
+    assert [left, right] == list(map(elements, keras.utils.split_dataset(core, left_size=7)))
+    assert len(left) == (2 if batch_size else 7)

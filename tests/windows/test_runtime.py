@@ -56,6 +56,8 @@ def test_checkpoints_at_every_position(case, symbolic):
         tfe.window(3, 1),
         tfe.sliding_window(3, drop_remainder=False),
         lambda rows: rows.apply(tfe.sliding_window(2)).batch(3),
+        lambda rows: rows.apply(tfe.window(2, 1, 3)).flat_map(lambda w: w.batch(2, True)),
+        lambda rows: rows.apply(tfe.window(2, 1, 2, True)).flat_map(lambda w: w.batch(2)).batch(2),
     ],
 )
 def test_checkpoints_keep_errors_still_to_come(tmp_path, transformation, symbolic):
@@ -203,6 +205,8 @@ def test_dropping_an_iterator_cancels_an_endless_gap(transformation):
         ({"batch_size": 2}, "do not give"),
         ({"batch_size": 2, "drop_remainder": False}, "one length"),
         ({"input_batched": True}, "got a scalar"),
+        ({"input_batched": True, "errors_fail_windows": True}, "single rows"),
+        ({"dropped_windows_fail": True}, "needs errors_fail_windows"),
         ({"drop_remainder": [True]}, "rank 0"),
     ],
 )

@@ -63,6 +63,10 @@ def fused_flat_map(
     batch = _only_batch(tf_private.mapped_graph(unfused), leaf_count)
     if batch is None or batch.size < size or (batch.drop_remainder and batch.size > size):
         return None
-    if batch.drop_remainder:
+    drops_after_windowing = batch.drop_remainder and not windowing.drops_remainder
+    if drops_after_windowing:
         windowing = windowing._replace(drop_remainder=tf.constant(True))
-    return SlidingWindowDataset._of(rows, DenseWindows(windowing), unfused.element_spec, name)
+    windows = DenseWindows(
+        windowing, errors_fail_windows=True, dropped_windows_fail=drops_after_windowing
+    )
+    return SlidingWindowDataset._of(rows, windows, unfused.element_spec, name)

@@ -23,6 +23,9 @@ class DenseWindows:
     input_batched: bool = False
     batch_size: int = 0  # 0 gives single windows.
     drop_short_batch: bool = False
+    # For a fused `window`, whose errors are those of `Dataset.window`.
+    errors_fail_windows: bool = False
+    dropped_windows_fail: bool = False
 
     @property
     def length(self) -> int | None:
@@ -129,7 +132,11 @@ class SlidingWindowDataset(FusesBatch, tf_private.Transformation):
             input_batched=windows.input_batched,
             batch_size=windows.batch_size,
             drop_short_batch=windows.drop_short_batch,
+            errors_fail_windows=windows.errors_fail_windows,
+            dropped_windows_fail=windows.dropped_windows_fail,
         )
+        if windows.batch_size:
+            self._batch_size = windows.batch_size  # How Keras knows a batched dataset.
         super().__init__(rows, op, spec, name)
 
     def _has_one_shape(self) -> bool:

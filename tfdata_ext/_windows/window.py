@@ -66,7 +66,7 @@ def window(
     """Groups elements into windows that are datasets, as `tf.data.Dataset.window` does.
 
     Window k holds the inputs `k*shift + j*stride` for `j < size`. A following
-    `flat_map(lambda w: w.batch(size))` runs as one kernel, that of `sliding_window`.
+    `flat_map(lambda w: w.batch(size))` runs as one kernel, with the same elements and errors.
 
     Args:
         size: The elements in a whole window.

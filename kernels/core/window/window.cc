@@ -39,14 +39,20 @@ void WindowQueue::EndRun() {
   phase_ = 0;
 }
 
+WindowQueue::Window WindowQueue::Front() const {
+  if (ended_.empty()) return {start_, stored_.size};
+  const Run& run = ended_.front();
+  return {run.start, stored_.Length(run.stop - run.start)};
+}
+
 WindowQueue::Window WindowQueue::Pop() {
+  const Window window = Front();
   if (ended_.empty()) {
-    return {std::exchange(start_, start_ + stored_.shift), stored_.size};
+    start_ += stored_.shift;
+    return window;
   }
   Run& run = ended_.front();
-  const int64_t rows = run.stop - run.start;
-  const Window window = {run.start, stored_.Length(rows)};
-  if (stored_.Count(rows) == 1) {
+  if (stored_.Count(run.stop - run.start) == 1) {
     ended_.pop_front();
   } else {
     run.start += stored_.shift;

@@ -74,7 +74,8 @@ class WindowQueue {
   int64_t ready() const {
     return ended_windows_ + stored_.CountWhole(stop_ - start_);
   }
-  // Only when a window is ready.
+  // Both only when a window is ready.
+  Window Front() const;
   Window Pop();
 
   // The caller may forget every row outside [first_row, stop_row).

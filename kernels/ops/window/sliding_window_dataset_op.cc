@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "kernels/ops/window/buffering_iterator.h"
 #include "kernels/ops/window/row_buffer.h"
 #include "kernels/ops/window/windowing_dataset.h"
 
@@ -24,7 +25,11 @@ REGISTER_OP("Ext>SlidingWindowDataset")
     .Attr("input_batched: bool = false")
     .Attr("batch_size: int >= 0 = 0")  // 0 gives single windows.
     .Attr("drop_short_batch: bool = false")
-    .OUTPUTS_DATASET();
+    .OUTPUTS_DATASET()
+    // Treat errors as window, flat_map and batch do.
+    .Attr("errors_fail_windows: bool = false")
+    // Even in a short window: it is flat_map that drops those.
+    .Attr("dropped_windows_fail: bool = false");
 
 constexpr char kQueue[] = "queue";
 constexpr char kError[] = "error";
@@ -37,7 +42,15 @@ class SlidingWindowDataset : public WindowingDataset {
         pad_values(InputList("pad_values")),
         input_batched(Attr<bool>("input_batched")),
         batch_size(Attr<int64_t>("batch_size")),
-        drop_short_batch(Attr<bool>("drop_short_batch")) {
+        drop_short_batch(Attr<bool>("drop_short_batch")),
+        errors_fail_windows(Attr<bool>("errors_fail_windows")),
+        dropped_windows_fail(Attr<bool>("dropped_windows_fail")) {
+    Require(
+        !dropped_windows_fail ||
+            (errors_fail_windows && windowing().drop_remainder),
+        "dropped_windows_fail needs errors_fail_windows and drop_remainder.");
+    Require(!errors_fail_windows || !input_batched,
+            "errors_fail_windows needs an input of single rows.");
     Require(batch_size == 0 || has_one_length(),
             "batch_size needs windows of one length: set drop_remainder or "
             "give pad_values.");
@@ -46,6 +59,7 @@ class SlidingWindowDataset : public WindowingDataset {
             " entries, but the input has ", leaf_count(),
             " tensors in an element.");
     for (size_t leaf = 0; leaf < leaf_count(); ++leaf) CheckOutput(leaf);
+    // Not the rule for errors, which format 1 did not have.
     AddToFingerprint(input_batched);
     AddToFingerprint(batch_size);
     AddToFingerprint(drop_short_batch);
@@ -66,10 +80,19 @@ class SlidingWindowDataset : public WindowingDataset {
     return std::max<int64_t>(batch_size, 1);
   }
 
+  // The windows to look at, which may be more than those that are given out.
+  Windowing queued_windowing() const {
+    Windowing queued = windowing();
+    if (dropped_windows_fail) queued.drop_remainder = false;
+    return queued;
+  }
+
   const std::vector<tf::Tensor> pad_values;
   const bool input_batched;
   const int64_t batch_size;
   const bool drop_short_batch;
+  const bool errors_fail_windows;
+  const bool dropped_windows_fail;
 
  protected:
   std::unique_ptr<tf::data::IteratorBase> MakeIteratorInternal(
@@ -114,14 +137,16 @@ class SlidingWindowDataset : public WindowingDataset {
   }
 };
 
-class SlidingWindowIterator : public WindowingIterator<SlidingWindowDataset> {
+class SlidingWindowIterator : public BufferingIterator<SlidingWindowDataset> {
  public:
   explicit SlidingWindowIterator(const Params& params)
-      : WindowingIterator(params),
-        queue_(dataset()->windowing()),
+      : BufferingIterator(params),
+        queue_(dataset()->queued_windowing()),
         buffers_(dataset()->leaf_count()) {}
 
  private:
+  using Windows = std::vector<WindowQueue::Window>;
+
   std::shared_ptr<tf::data::model::Node> CreateNode(
       tf::data::IteratorContext*,
       tf::data::model::Node::Args args) const override {
@@ -136,36 +161,114 @@ class SlidingWindowIterator : public WindowingIterator<SlidingWindowDataset> {
   absl::Status Next(tf::data::IteratorContext* ctx,
                     std::vector<tf::Tensor>* element) override
       TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    tf::Allocator* allocator = ctx->allocator({});
+    const absl::Status status = Guarded([&] {
+      return dataset()->errors_fail_windows ? NextAsWindow(ctx, element)
+                                            : NextAsSliding(ctx, element);
+    });
+    ReleaseRows(queue_.first_row());
+    return status;
+  }
+
+  // An error ends a run of rows, and costs no window that lies within a run.
+  absl::Status NextAsSliding(tf::data::IteratorContext* ctx,
+                             std::vector<tf::Tensor>* element)
+      TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const int64_t wanted = dataset()->windows_per_element();
     std::vector<tf::Tensor> input;
     while (queue_.ready() < wanted && error_.ok() && !input_ended()) {
-      error_ = ReadInput(ctx, &input);
+      const absl::Status status = ReadInput(ctx, &input);
+      if (IsPassingFault(status)) return status;
+      error_ = status;
       if (error_.ok() && !input_ended()) {
-        error_ = Guarded([&] { Store(allocator, input); });
+        error_ = Guarded([&] { Store(ctx->allocator({}), input); });
       }
       if (!error_.ok() || input_ended()) {
         queue_.EndRun();
-        ReleaseRows();
+        ReleaseRows(queue_.first_row());
       }
     }
     const int64_t count = std::min(queue_.ready(), wanted);
-    if (count < wanted) {
-      // The windows that are ready wait for the rest of their batch.
-      if (!error_.ok()) return std::exchange(error_, absl::OkStatus());
-      if (count == 0 || dataset()->drop_short_batch) return absl::OkStatus();
+    // The windows that are ready wait for the rest of their batch.
+    if (count < wanted && !error_.ok()) {
+      return std::exchange(error_, absl::OkStatus());
     }
+    if (!IsElement(count)) return absl::OkStatus();
 
-    // Taken first, so that the iterator stands past windows that fail.
-    std::vector<WindowQueue::Window> windows(count);
+    const absl::Status status =
+        Guarded([&] { AllocateElement(ctx, queue_.Front(), count, element); });
+    if (IsPassingFault(status)) return status;
+    // The iterator stands past windows that fail for any other reason.
+    Windows windows(count);
     for (WindowQueue::Window& window : windows) window = queue_.Pop();
-    const absl::Status status = Guarded([&] {
-      for (size_t leaf = 0; leaf < buffers_.size(); ++leaf) {
-        element->push_back(Gather(allocator, leaf, windows));
-      }
-    });
-    ReleaseRows();
+    if (status.ok()) Gather(windows, element);
     return status;
+  }
+
+  // An error takes a row's place. It fails each window that selects it, and
+  // that window's batch so far.
+  absl::Status NextAsWindow(tf::data::IteratorContext* ctx,
+                            std::vector<tf::Tensor>* element)
+      TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const Windowing& windowing = dataset()->windowing();
+    Windows windows;
+    std::vector<tf::Tensor> input;
+    while (windows.size() < dataset()->windows_per_element()) {
+      if (queue_.ready() > 0) {
+        const WindowQueue::Window window = queue_.Pop();
+        const absl::Status status =
+            failed_.FirstOf(window.start, windowing.stride, window.length);
+        if (!status.ok()) return status;
+        if (window.length == windowing.size || !windowing.drop_remainder) {
+          windows.push_back(window);
+        }
+      } else if (!error_.ok()) {
+        return std::exchange(error_, absl::OkStatus());
+      } else if (input_ended()) {
+        break;
+      } else {
+        const absl::Status status = ReadInput(ctx, &input);
+        if (input_ended()) {
+          queue_.EndRun();
+          continue;
+        }
+        error_ = Guarded([&] {
+          if (status.ok()) return Store(ctx->allocator({}), input);
+          StoreError(ctx->allocator({}), status);
+        });
+        if (!error_.ok()) {
+          queue_.EndRun();
+          ReleaseRows(windows.empty() ? queue_.first_row() : windows[0].start);
+        }
+      }
+    }
+    if (!IsElement(windows.size())) return absl::OkStatus();
+    AllocateElement(ctx, windows[0], windows.size(), element);
+    Gather(windows, element);
+    return absl::OkStatus();
+  }
+
+  bool IsElement(int64_t windows) const {
+    return windows == dataset()->windows_per_element() ||
+           (windows > 0 && !dataset()->drop_short_batch);
+  }
+
+  // The buffers get a row that no window will copy.
+  void StoreError(tf::Allocator* allocator, const absl::Status& error)
+      TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    std::vector<tf::Tensor> blank;
+    for (size_t leaf = 0; leaf < buffers_.size(); ++leaf) {
+      tf::TensorShape shape;
+      dataset()->upstream()->output_shapes()[leaf].AsTensorShape(&shape);
+      const tf::Tensor& row = blank.emplace_back(Allocate(
+          allocator, dataset()->output_dtypes()[leaf], shape.dim_sizes()));
+      // A checkpoint may hold it.
+      if (tf::DataTypeCanUseMemcpy(row.dtype())) {
+        std::fill_n(static_cast<char*>(row.data()), row.TotalBytes(), 0);
+      }
+    }
+    const int64_t row = queue_.stop_row();
+    Store(allocator, blank);
+    if (queue_.stop_row() > row) failed_.Add(row, error);
   }
 
   void Store(tf::Allocator* allocator, const std::vector<tf::Tensor>& input)
@@ -195,57 +298,72 @@ class SlidingWindowIterator : public WindowingIterator<SlidingWindowDataset> {
     return block[0].dim_size(0);
   }
 
-  tf::Tensor Gather(tf::Allocator* allocator, size_t leaf,
-                    const std::vector<WindowQueue::Window>& windows) const
+  // The tensors for `count` windows, of which this is the first.
+  void AllocateElement(tf::data::IteratorContext* ctx,
+                       WindowQueue::Window first, int64_t count,
+                       std::vector<tf::Tensor>* element) const
       TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const Windowing& windowing = dataset()->windowing();
-    const std::vector<tf::Tensor>& pad_values = dataset()->pad_values;
-    const RowBuffer& buffer = buffers_[leaf];
-    const int64_t length =
-        pad_values.empty() ? windows[0].length : windowing.size;
-    const absl::Span<const int64_t> row_shape =
-        buffer.RowShape(windows[0].start);
-
-    absl::InlinedVector<int64_t, 6> shape;
-    if (dataset()->batch_size > 0) shape.push_back(windows.size());
-    shape.push_back(length);
-    shape.insert(shape.end(), row_shape.begin(), row_shape.end());
-    tf::Tensor output =
-        Allocate(allocator, dataset()->output_dtypes()[leaf], shape);
-
-    const int64_t width = output.NumElements() / windows.size() / length;
-    for (size_t i = 0; i < windows.size(); ++i) {
-      const auto [start, rows] = windows[i];
-      buffer.Gather(start, windowing.stride, rows, row_shape, output,
-                    i * length);
-      if (rows < length) {
-        CopyRows(pad_values[leaf], 0, /*step=*/0, (length - rows) * width,
-                 /*width=*/1, output, (i * length + rows) * width);
-      }
+    for (size_t leaf = 0; leaf < buffers_.size(); ++leaf) {
+      const auto row_shape = buffers_[leaf].RowShape(first.start);
+      absl::InlinedVector<int64_t, 6> shape;
+      if (dataset()->batch_size > 0) shape.push_back(count);
+      shape.push_back(PaddedLength(first));
+      shape.insert(shape.end(), row_shape.begin(), row_shape.end());
+      element->push_back(Allocate(ctx->allocator({}),
+                                  dataset()->output_dtypes()[leaf], shape));
     }
-    return output;
   }
 
-  void ReleaseRows() TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    for (RowBuffer& buffer : buffers_) {
-      buffer.Retain(queue_.first_row(), queue_.stop_row());
+  int64_t PaddedLength(WindowQueue::Window window) const {
+    return dataset()->pad_values.empty() ? window.length
+                                         : dataset()->windowing().size;
+  }
+
+  void Gather(const Windows& windows, std::vector<tf::Tensor>* element) const
+      TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const int64_t length = PaddedLength(windows[0]);
+    for (size_t leaf = 0; leaf < buffers_.size(); ++leaf) {
+      tf::Tensor& output = (*element)[leaf];
+      const auto row_shape = buffers_[leaf].RowShape(windows[0].start);
+      const int64_t width = output.NumElements() / windows.size() / length;
+      for (size_t i = 0; i < windows.size(); ++i) {
+        const auto [start, rows] = windows[i];
+        buffers_[leaf].Gather(start, dataset()->windowing().stride, rows,
+                              row_shape, output, i * length);
+        if (rows < length) {
+          CopyRows(dataset()->pad_values[leaf], 0, /*step=*/0,
+                   (length - rows) * width, /*width=*/1, output,
+                   (i * length + rows) * width);
+        }
+      }
     }
+  }
+
+  void ReleaseRows(int64_t first) TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    for (RowBuffer& buffer : buffers_) {
+      buffer.Retain(first, queue_.stop_row());
+    }
+    failed_.Retain(first, queue_.stop_row());
   }
 
   void SaveBuffer(CheckpointWriter& writer) override
       TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     writer.Integers(kQueue, queue_.Save());
     SaveStatus(writer, kError, error_);
+    if (dataset()->errors_fail_windows) {
+      failed_.Save(writer, queue_.first_row());
+    }
     for (size_t leaf = 0; leaf < buffers_.size(); ++leaf) {
       buffers_[leaf].Save(writer, absl::StrCat(kRows, leaf));
     }
   }
 
-  void RestoreBuffer(tf::data::IteratorContext*, tf::data::IteratorStateReader*,
+  void RestoreBuffer(tf::data::IteratorContext*,
+                     tf::data::IteratorStateReader* raw_reader,
                      const CheckpointReader& reader) override
       TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     // A damaged checkpoint must not leave a queue that outruns the buffers.
-    WindowQueue queue(dataset()->windowing());
+    WindowQueue queue(dataset()->queued_windowing());
     reader.Expect(queue.Restore(reader.Integers(kQueue)), kQueue);
     std::vector<RowBuffer> buffers;
     for (tf::DataType dtype : dataset()->output_dtypes()) {
@@ -253,13 +371,21 @@ class SlidingWindowIterator : public WindowingIterator<SlidingWindowDataset> {
                                            absl::StrCat(kRows, buffers.size()),
                                            dtype, queue.stop_row()));
     }
+    FailedRows failed;
+    if (raw_reader->Contains(prefix(), FailedRows::kKey)) {
+      failed = FailedRows::Restore(reader, queue.stop_row());
+      reader.Expect(dataset()->errors_fail_windows || failed.empty(),
+                    FailedRows::kKey);
+    }
     error_ = RestoreStatus(reader, kError);
+    failed_ = std::move(failed);
     queue_ = std::move(queue);
     buffers_ = std::move(buffers);
   }
 
   WindowQueue queue_ TF_GUARDED_BY(mutex_);
   std::vector<RowBuffer> buffers_ TF_GUARDED_BY(mutex_);
+  FailedRows failed_ TF_GUARDED_BY(mutex_);
   // Ended the last run, and is raised after the elements that are ready.
   absl::Status error_ TF_GUARDED_BY(mutex_);
 };

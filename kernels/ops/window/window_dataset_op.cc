@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "kernels/ops/window/buffering_iterator.h"
 #include "kernels/ops/window/tensor_list_dataset.h"
 #include "kernels/ops/window/windowing_dataset.h"
 
@@ -41,9 +42,9 @@ class WindowDataset : public WindowingDataset {
       const std::string& prefix) const override;
 };
 
-class WindowIterator : public WindowingIterator<WindowDataset> {
+class WindowIterator : public BufferingIterator<WindowDataset> {
  public:
-  using WindowingIterator::WindowingIterator;
+  using BufferingIterator::BufferingIterator;
 
  private:
   // An error takes an element's place, and fails the windows that select it.
