@@ -59,7 +59,7 @@ def windows_by_loop(pieces, size, shift, stride, label_size, label_offset):
             yield piece, inputs, labels
 
 
-@pytest.mark.filterwarnings("ignore:keys.. is in unshuffled order")
+@pytest.mark.filterwarnings("ignore:keys.. is in unshuffled order", "ignore:.* gave no window")
 @settings(max_examples=100)
 @given(
     seed=st.integers(0, 2**32),
@@ -276,7 +276,7 @@ def test_ffill_of_an_array_keeps_the_values_beside_a_nan():
             "label_offset",
         ),
         (
-            {"source": np.zeros(5), "inputs": None, "labels": np.zeros(4), "label_offset": 0},
+            {"source": np.zeros(5), "inputs": None, "labels": np.zeros(4), "label_offset": 1},
             ValueError,
             "one length",
         ),

@@ -1,9 +1,9 @@
 """TimeseriesDataset."""
 
+import dataclasses
 from typing import Any
 
 import pyarrow as pa
-import tensorflow as tf
 
 from tfdata_ext._base import checks
 from tfdata_ext._base.eager import eagerly
@@ -12,33 +12,13 @@ from tfdata_ext._base.indexed_dataset import IndexedDataset, shard_bounds
 from tfdata_ext._base.reading import Reading
 from tfdata_ext._base.source_state import SourceState
 from tfdata_ext._columns.planner import Planner, flat_outputs
-from tfdata_ext._tables import in_memory
 from tfdata_ext._tables.rows import filtered_rows
 from tfdata_ext._tables.table import open_table
+from tfdata_ext._timeseries.arrays import array_source, is_array_of_steps
 from tfdata_ext._timeseries.items import InputPlanner, Steps, WindowItems, with_steps
 from tfdata_ext._timeseries.series import Series
 from tfdata_ext._timeseries.values import load_series
 from tfdata_ext._timeseries.windows import Geometry, find_windows, no_window_error
-
-
-def _is_paths(array: Any, inputs: Any) -> bool:
-    """Strings are steps only if no column is selected from them."""
-    dtype = getattr(array, "dtype", None)
-    return inputs is not None and (dtype is tf.string or getattr(dtype, "kind", "") in set("SUO"))
-
-
-def _array_source(array: Any, inputs: Any, labels: Any, label_offset: Any) -> tuple[Any, Any, Any]:
-    """A source, inputs and labels for one array of steps."""
-    if inputs is not None:
-        raise ValueError(f"An array has no columns, so inputs must be None, got {inputs!r:.200}.")
-    if labels is None:
-        return {"source": array}, "source", None
-    if label_offset is None:
-        raise ValueError(
-            "With an array of labels, pass label_offset: 0 if labels[i] belongs to the window that "
-            "starts at i, as in Keras, or the window's size if it is the value at step i."
-        )
-    return {"source": array, "labels": labels}, "source", "labels"
 
 
 def _key_names(by: Any, time: Any) -> list[str]:
@@ -92,6 +72,8 @@ class TimeseriesDataset(IndexedDataset):
     """
 
     _items: WindowItems
+    # A `batch` that follows keeps a whole batch that the other shards lack.
+    _evens_shards = False
 
     def __init__(
         self,
@@ -131,8 +113,10 @@ class TimeseriesDataset(IndexedDataset):
             checks.flag("skip_nulls", skip_nulls),
         )
         by = _key_names(by, time)
-        if in_memory.is_array(source) and not _is_paths(source, inputs):
-            source, inputs, labels = _array_source(source, inputs, labels, label_offset)
+        label_rows = None
+        if is_array_of_steps(source, inputs):
+            source, label_rows = array_source(source, inputs, labels, label_offset)
+            inputs, labels = "source", None if labels is None else "labels"
 
         table = open_table(source)
         planner = Planner(table.schema, fill_nulls)
@@ -152,6 +136,14 @@ class TimeseriesDataset(IndexedDataset):
         else:
             first_label = label.first * stride
             geometry = Geometry(shift, reach, first_label, label.last * stride, key_row=first_label)
+        if label_rows is not None:
+            if geometry.last_bounded >= label_rows:
+                raise ValueError(
+                    f"There is no window: labels has {label_rows} rows, and the first window "
+                    f"needs {geometry.last_bounded + 1}. Pass a label for each window."
+                )
+            last_start = label_rows - 1 - geometry.last_bounded
+            geometry = dataclasses.replace(geometry, last_start=last_start)
 
         rows = filtered_rows(table, filter)
         if not rows:
@@ -172,12 +164,13 @@ class TimeseriesDataset(IndexedDataset):
             key_row=geometry.key_row,
         )
         super().__init__(items, reading, name)
+        self._evens_shards = True
 
     def keys(self) -> pa.Table:
         """A row for each window of this shard, unshuffled, to join predictions back to the data.
 
         It has the `by` columns and the `time` (else `"row"`) of the window's first label or,
-        without labels, of its last input.
+        without labels, of its last input. Windows that `drop_remainder` drops have no row.
 
         Example:
             >>> table = pa.table({"hour": [7, 8, 9, 10], "temp": [10, 11, 12, 13]})
@@ -189,5 +182,9 @@ class TimeseriesDataset(IndexedDataset):
                 "keys() is in unshuffled order, so it does not line up with this dataset's "
                 "batches. To join predictions back, predict on a dataset with shuffle=False."
             )
-        items = self._items
-        return items.series.keys(items.windows.start_rows() + items.key_row)
+        items, reading = self._items, self._reading
+        count = items.windows.total
+        if reading.batch_size and reading.drop_remainder:
+            count = items.total // reading.shard_count if self._evens_shards else count
+            count -= count % reading.batch_size
+        return items.series.keys(items.windows.slice(0, count).start_rows() + items.key_row)

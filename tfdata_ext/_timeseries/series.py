@@ -10,7 +10,11 @@ from tfdata_ext._base import checks
 from tfdata_ext._columns import arrow_types
 from tfdata_ext._tables.rows import Rows
 from tfdata_ext._tables.table import OpenTable
+from tfdata_ext._timeseries.periods import PeriodTimes, periods_of
+from tfdata_ext._timeseries.text_times import text_times
 from tfdata_ext._timeseries.times import Times
+
+_NAMED_KEYS = 3
 
 
 def _decoded(array: pa.Array) -> pa.Array:
@@ -85,6 +89,7 @@ class Series:
         self._table, self._rows, self._by, self._time = table, rows, by, time
         names = by if time is None else [*by, time]
         self._columns = _read_columns(table, names, rows)
+        self._periods = {name: own for name in names if (own := periods_of(table.schema, name))}
         codes = _key_codes([self._columns[name] for name in by], len(rows))
         self.order = None if np.all(codes[1:] >= codes[:-1]) else _stable_order(codes)
         self.is_start = np.diff(self.sorted(codes), prepend=-1) != 0
@@ -105,7 +110,11 @@ class Series:
                 f'"{name}" is null at {self._locate(place)}, in {self._label(place)}. Drop such '
                 f'rows with filter=~pc.field("{name}").is_null(nan_is_null=True).'
             )
-        self._times = Times(name, column)
+        if name in self._periods:
+            self._times: Times = PeriodTimes(name, column, self._periods[name])
+        else:
+            is_text = arrow_types.is_string(column.type)
+            self._times = text_times(name, column) if is_text else Times(name, column)
         continues = ~self.is_start[1:]
         times = self.sorted(self._times.values)
         if np.any((times[1:] < times[:-1]) & continues):
@@ -116,15 +125,16 @@ class Series:
             places = np.sort(self._places(repeats[0] + np.arange(2)))
             first, second = map(self._locate, places)
             raise ValueError(
-                f'"{name}" repeats the time {column[places[0]]} in {self._label(places[0])}, at '
-                f"{first} and {second}. Drop one of them, or add the column that tells "
-                "them apart to by=."
+                f'"{name}" repeats the time {self._times.shown(column, places[0])} in '
+                f"{self._label(places[0])}, at {first} and {second}. Drop one of them, or add the "
+                "column that tells them apart to by=."
             )
         if max_gap is not None:
-            steps = np.diff(times)
+            numbers, largest = self._times.gap(max_gap)
+            steps = np.diff(self.sorted(numbers))
             # A step between two int64 times may need all 64 bits.
             steps = steps.view(np.uint64) if steps.dtype == np.int64 else steps
-            self.is_start[1:] |= steps > self._times.gap(max_gap)
+            self.is_start[1:] |= steps > largest
 
     def _places(self, sorted_rows: np.ndarray) -> np.ndarray:
         return sorted_rows if self.order is None else self.order[sorted_rows]
@@ -132,9 +142,16 @@ class Series:
     def _locate(self, place: int) -> str:
         return self._table.place_of(self._rows.numbers[place])
 
+    def _key_text(self, place: int) -> str:
+        return ", ".join(f"{name}={self._columns[name][place].as_py()!r:.100}" for name in self._by)
+
     def _label(self, place: int) -> str:
-        keys = ", ".join(f"{name}={self._columns[name][place].as_py()!r:.100}" for name in self._by)
-        return f"the series {keys}" if keys else "the series"
+        return f"the series {self._key_text(place)}".rstrip()
+
+    def name_some(self, keys: np.ndarray) -> str:
+        """Such as "shop=1; shop=2; shop=3 and 4 more", for the keys with these numbers."""
+        named = "; ".join(map(self._key_text, self._places(self.key_starts[keys[:_NAMED_KEYS]])))
+        return named if len(keys) <= _NAMED_KEYS else f"{named} and {len(keys) - _NAMED_KEYS} more"
 
     def label(self, sorted_row: int) -> str:
         """Such as "the series station='EWR'"."""
@@ -150,13 +167,21 @@ class Series:
     def is_before(self, bound: Any) -> np.ndarray:
         """For each sorted row, whether it lies before this end of a `label_range`."""
         if self._time is not None:
-            return self.sorted(self._times.values < self._times.bound(bound))
+            is_before = self.sorted(self._times.is_before(bound))
+            if len(back := np.flatnonzero(is_before[1:] & ~is_before[:-1] & ~self.is_start[1:])):
+                raise ValueError(
+                    f"label_range has {bound!r}, which the clock of {self.label(back[0])} passes "
+                    'twice. Add its offset from UTC, such as "+01:00".'
+                )
+            return is_before
         bound = checks.integer("Without time=, a row number in label_range", bound, minimum=0)
         return self._numbers_in_key(np.arange(len(self.is_start))) < bound
 
     def keys(self, sorted_rows: np.ndarray) -> pa.Table:
         places = self._places(sorted_rows)
         keys = pa.table({name: column.take(places) for name, column in self._columns.items()})
+        for name, periods in self._periods.items():
+            keys = periods.restore(keys, name)
         if self._time is not None:
             return keys
         numbers = pa.array(self._numbers_in_key(sorted_rows))

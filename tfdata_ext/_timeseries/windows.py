@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfdata_ext._base import checks
+from tfdata_ext._base.errors import warn
 from tfdata_ext._timeseries.series import Series
 
 
@@ -20,6 +21,8 @@ class Geometry:
     first_bounded: int
     last_bounded: int
     key_row: int
+    # Where an array of labels ends early: the last row at which a window may start.
+    last_start: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,6 +61,27 @@ def no_window_error(span: int, longest: int, detail: str = "") -> ValueError:
     )
 
 
+def _warn_of_lost_keys(
+    series: Series, long_enough: np.ndarray, with_windows: np.ndarray, span: int, label_range: Any
+) -> None:
+    """Takes the first rows of the series that could hold a window, and of those that do."""
+    keys = np.arange(len(series.key_starts))
+    fitting, kept = (
+        np.isin(keys, np.searchsorted(series.key_starts, starts, side="right") - 1)
+        for starts in (long_enough, with_windows)
+    )
+    reasons = []
+    if len(short := keys[~fitting]):
+        reasons.append(
+            f" Too short for the {span} unbroken rows that one spans, labels included: "
+            f"{series.name_some(short)}. Use a smaller size, or leave them out by filter."
+        )
+    if len(outside := keys[fitting & ~kept]):
+        reasons.append(f" With none in label_range={label_range!r}: {series.name_some(outside)}.")
+    if reasons:
+        warn(f"{np.sum(~kept)} of {len(keys)} series gave no window.{''.join(reasons)}")
+
+
 def find_windows(
     series: Series, is_skipped: np.ndarray, geometry: Geometry, label_range: Any
 ) -> Windows:
@@ -73,6 +97,8 @@ def find_windows(
 
     # The lowest and highest start in each series, counted from its first row.
     low, high = np.zeros_like(starts), lengths - 1 - geometry.reach
+    if geometry.last_start is not None:
+        high = np.minimum(high, geometry.last_start - starts)
     if label_range is not None:
         start, stop = checks.pair("label_range", label_range, "(start, stop)")
         if start is not None:
@@ -89,4 +115,6 @@ def find_windows(
             f"label_range={label_range!r}: one spans {geometry.reach + 1} rows, and the longest "
             f"series has {longest}. Widen the range."
         )
+    long_enough = starts[lengths > geometry.reach]
+    _warn_of_lost_keys(series, long_enough, starts[counts > 0], geometry.reach + 1, label_range)
     return Windows((starts + first * shift)[counts > 0], counts[counts > 0], shift)
