@@ -83,7 +83,7 @@ def _parts(name: str, frequency: str) -> tuple[int, str, str]:
 
 def periods_of(schema: Schema, name: str) -> Periods | None:
     """None unless the column holds periods, which must then be alike in all files."""
-    found = {}
+    found: dict[Any, tuple[str, str, Periods | None]] = {}
     for variant in schema.variants:
         if name in variant.columns and variant.schema.field(name).type != pa.null():
             periods = _stored_periods(variant.schema, name)
