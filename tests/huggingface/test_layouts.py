@@ -155,8 +155,19 @@ def test_a_split_of_another_format_is_refused_and_not_overlooked(repo):
         read(repo, "test")
 
 
-def test_a_plain_folder_is_read_as_by_arrow_dataset(repo):
-    fill(repo, "year=1/part-10 year=1/part-2 year=2/part-0 _temporary/test/a.parquet")
+def test_a_glob_over_several_splits_keeps_them_apart_or_warns(repo):
+    fill(repo, "train/a.parquet test/a.parquet")
+    assert read(repo / "*" / "a.parquet", "test") == read(repo / "test" / "*") == [1]
+    with pytest.warns(match="'train', 'test'.*read together"):
+        assert read([repo / "train", repo / "test"]) == [0, 1]
+    with pytest.raises(ValueError, match=r"\['train', 'test'\].*Pass one"):
+        read(repo / "*" / "*", "validation")
+
+
+@pytest.mark.parametrize("ending", ["", ".parquet", ".csv.parquet"])
+def test_a_plain_folder_is_read_as_by_arrow_dataset(repo, ending):
+    names = ["year=1/part-10", "year=1/part-2", "year=2/part-0", "_temporary/test/a"]
+    (fill(repo, " ".join(name + ending for name in names)) / "_log.json").write_text("{}")
     assert elements(tfe.from_huggingface(repo)) == elements(tfe.ArrowDataset(repo))
     with pytest.raises(ValueError, match="no split 'test'"):
         read(repo, "test")

@@ -31,8 +31,17 @@ def grid(**values):
     return [dict(zip(values, own, strict=True)) for own in itertools.product(*values.values())]
 
 
-@pytest.mark.parametrize("targets", [None, 20, 17, 25], ids="{} targets".format)
-@pytest.mark.parametrize("bounds", [(None, None), (4, 12), (5, None), (None, 11)], ids=str)
+@pytest.mark.parametrize(
+    "targets, bounds",
+    [
+        own
+        for own in itertools.product(
+            [None, 20, 17, 25], [(None, None), (4, 12), (5, None), (None, 11)]
+        )
+        if own != (17, (5, None))  # Keras itself reads past the end of the targets.
+    ],
+    ids=str,
+)
 def test_keras_windows(targets, bounds):
     data = np.arange(40).reshape(20, 2)
     targets = targets and np.arange(targets) + 100

@@ -11,7 +11,8 @@ import tensorflow as tf
 from tfdata_ext._base.errors import warn
 from tfdata_ext._columns.schema import Schema
 from tfdata_ext._huggingface.features import FeaturePlanner
-from tfdata_ext._huggingface.layouts import find_layout, single_layout
+from tfdata_ext._huggingface.layouts import find_layout
+from tfdata_ext._huggingface.picked_files import picked_layout
 from tfdata_ext._huggingface.splits import (
     DEFAULT_CONFIG,
     Layout,
@@ -39,7 +40,7 @@ def _apply_format(table: OpenTable, kind: str | None, columns: Any, all_columns:
 
 def _layout_of(source: Any) -> Layout:
     if not is_path(source):
-        return single_layout(Split(given_locations("source", source)))
+        return picked_layout(given_locations("source", source))
     folder = Location.of(source)
     if re.fullmatch(r"[\w.-]+(/[\w.-]+)?", str(folder)) and not folder.exists():
         raise FileNotFoundError(

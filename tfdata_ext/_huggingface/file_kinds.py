@@ -21,7 +21,7 @@ _READABLE = ("parquet", "arrow")
 
 def _kind(path: str) -> str | None:
     extensions = name_of(path).lower().split(".")[1:]
-    return next((_KIND_OF[own] for own in extensions if own in _KIND_OF), None)
+    return next((_KIND_OF[own] for own in reversed(extensions) if own in _KIND_OF), None)
 
 
 def is_readable(path: str) -> bool:
@@ -29,7 +29,9 @@ def is_readable(path: str) -> bool:
 
 
 def is_foreign(path: str) -> bool:
-    return not may_be_data(path) or _kind(path) not in (None, *_READABLE)
+    """Whether ArrowDataset would refuse a folder with this file. It skips such as _log.json."""
+    is_skipped = any(name.startswith("_") and "=" not in name for name in path.split("/"))
+    return not is_skipped and (not may_be_data(path) or _kind(path) not in (None, *_READABLE))
 
 
 def holds_rows(path: str) -> bool:

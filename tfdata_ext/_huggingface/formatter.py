@@ -122,7 +122,8 @@ class TFFormatter:
         # `datasets` has only subclasses of its TensorFormatter make tensors of streamed rows. We
         # cannot name that as a base, since the package is optional and slow to import.
         base = getattr(sys.modules.get("datasets.formatting"), "TensorFormatter", object)
-        return object.__new__(cls if issubclass(cls, base) else _known_to_datasets(cls, base))
+        kind: Any = cls
+        return object.__new__(kind if issubclass(kind, base) else _known_to_datasets(kind, base))
 
     def __init__(
         self, features: Any = None, token_per_repo_id: Any = None, **tf_tensor_kwargs: Any

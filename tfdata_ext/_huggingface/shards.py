@@ -53,7 +53,7 @@ def _sets(shards: list[_Shard]) -> Iterator[list[_Shard]]:
 
 def missing_shards(paths: Iterable[str]) -> list[str]:
     """The paths that absent shards would have, but for any hash in their names."""
-    missing = []
+    missing: list[str] = []
     for shards in _sets(_shards(paths)):
         numbers, total = {int(shard.digits) for shard in shards}, int(shards[0].total)
         # Some writers count from 1, and some give the last number in place of the total.
@@ -67,7 +67,10 @@ def check_shards(
     folder: Location, paths: list[str], is_wanted: Callable[[str], bool] = lambda path: True
 ) -> None:
     if missing := list(filter(is_wanted, missing_shards(paths))):
-        raise missing_shards_error(folder, missing)
+        raise FileNotFoundError(
+            f"{folder} is missing the shards {some_of(missing)}. Download or write them again, "
+            "or pass a list of the files that you have."
+        )
     for shards in _grouped(_shards(paths), lambda shard: (shard.folder, shard.stem)):
         if _repeats_a_number(shards):
             warn(
@@ -75,10 +78,3 @@ def check_shards(
                 f"{some_of(shard.path for shard in shards)}. If one set is old, its rows come "
                 "twice: delete it."
             )
-
-
-def missing_shards_error(folder: Location, missing: list[str]) -> FileNotFoundError:
-    return FileNotFoundError(
-        f"{folder} is missing the shards {some_of(missing)}. Download or write them again, or "
-        "pass a list of the files that you have."
-    )

@@ -45,7 +45,7 @@ class Config:
     def split(self, name: Any) -> Split:
         if name is None and self.unnamed:
             return self.unnamed()
-        check_split(name, self.splits, is_single=self.unnamed is not None)
+        check_split(name, self.splits, is_single=not self.splits)
         return self.splits[str(name)]()
 
 
