@@ -12,10 +12,15 @@ import datasets
 import keras
 import pyarrow
 import tensorflow as tf
+from absl import app, logging
+from absl.flags import argparse_flags
 
-from benchmarks import fit, growth, harness, report, series, tables, text
+from benchmarks import cores, fit, growth, harness, report, series, shuffled, tables, text
 
 HEADLINE = [
+    shuffled.shuffled_parquet,
+    shuffled.shuffled_stack,
+    shuffled.shuffled_tabular,
     series.windows,
     series.forecast,
     tables.tabular,
@@ -25,7 +30,6 @@ HEADLINE = [
 ]
 OTHERS = [
     series.unfused_window,
-    tables.shuffled_tabular,
     tables.strings,
     tables.dictionaries,
     tables.wide,
@@ -48,16 +52,21 @@ def machine() -> dict:
     }
 
 
-def main(arguments: list[str] | None = None) -> None:
-    parts = [*WORKLOADS, "fit", "growth"]
-    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+def parse_flags(arguments: list[str] | None) -> argparse.Namespace:
+    parts = [*WORKLOADS, "fit", "cores", "growth"]
+    parser = argparse_flags.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)} (default: all)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the size of the data")
     parser.add_argument("--out", type=Path, default=Path("out"), help="the folder for the results")
     options = parser.parse_args(arguments)
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no {', '.join(unknown)}; choose from {', '.join(parts)}")
-    chosen = options.parts or parts
+    options.parts = options.parts or parts
+    return options
+
+
+def run(options: argparse.Namespace) -> None:
+    chosen = options.parts
     datasets.disable_progress_bars()
 
     results = {"machine": machine(), "scale": options.scale, "speed": [], "growth": []}
@@ -74,6 +83,10 @@ def main(arguments: list[str] | None = None) -> None:
     for name in fit.FITS if "fit" in chosen else ():
         with tempfile.TemporaryDirectory() as folder:
             record(fit.measure_fit(name, Path(folder), options.scale))
+    if "cores" in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            for speeds in cores.measure_cores(Path(folder), options.scale):
+                record(speeds)
     if "growth" in chosen:
         with tempfile.TemporaryDirectory() as folder:
             results["growth"] = growth.measure_growth(Path(folder), options.scale)
@@ -84,8 +97,12 @@ def main(arguments: list[str] | None = None) -> None:
     names = [make.__name__ for make in HEADLINE]
     if headline := [result for result in results["speed"] if result["workload"] in names]:
         report.draw_chart(headline, options.out / "benchmarks.png")
-    print(f"\nThe results are in {options.out}/.")
+    logging.info("The results are in %s/.", options.out)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    run(parse_flags(arguments))
 
 
 if __name__ == "__main__":
-    main()
+    app.run(run, flags_parser=lambda argv: parse_flags(argv[1:]))

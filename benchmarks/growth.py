@@ -1,22 +1,36 @@
 """Time to the first batch, time and peak memory, at the usual size and at ten times that."""
 
+import dataclasses
 import multiprocessing
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import tensorflow as tf
 
 import tfdata_ext as tfe
 from benchmarks import series, tables, text
-from benchmarks.harness import consume
+from benchmarks.harness import consume, seconds
 
-Maker = Callable[[], tf.data.Dataset]
+
+@dataclasses.dataclass
+class Passes:
+    """Batches that are no dataset."""
+
+    begin: Callable[[], Iterator]
+
+    def __iter__(self) -> Iterator:
+        return self.begin()
+
+
+Maker = Callable[[], tf.data.Dataset | Passes]
 
 
 def _megabytes(field: str) -> float:
@@ -26,6 +40,31 @@ def _megabytes(field: str) -> float:
 def _parquet(folder: Path, scale: float, times: int) -> Maker:
     paths = [folder / "table.parquet"] * times
     return lambda: tfe.ArrowDataset(paths, batch_size=tables.BATCH, shuffle=True)
+
+
+def _sought(folder: Path, scale: float) -> Maker:
+    def make() -> tf.data.Dataset:
+        dataset = _parquet(folder, scale, times=10)()
+        dataset.seek(epoch=3, batch=len(dataset) - 1)
+        return dataset
+
+    return make
+
+
+def _one_group(folder: Path, scale: float, name: str) -> Maker:
+    return lambda: tfe.ArrowDataset(folder / name, batch_size=tables.BATCH)
+
+
+def _one_group_by_pyarrow(folder: Path, scale: float, name: str) -> Maker:
+    return lambda: Passes(lambda: pq.ParquetFile(folder / name).iter_batches(tables.BATCH))
+
+
+def _days(folder: Path, scale: float, kept: int) -> Maker:
+    condition = (pc.field("day") < kept) & (pc.field("f0") < 0.5)
+    tfe.ArrowDataset({"day": [0], "f0": [0]}, filter=condition)  # Imports pyarrow.dataset.
+    return lambda: tfe.ArrowDataset(
+        folder / "days.parquet", filter=condition, batch_size=tables.BATCH
+    )
 
 
 def _addressable(folder: Path, scale: float, times: int) -> Maker:
@@ -64,6 +103,13 @@ def _text(folder: Path, scale: float, times: int) -> Maker:
 CASES = {
     "shuffled Parquet, 8M rows": partial(_parquet, times=1),
     "shuffled Parquet, 80M rows": partial(_parquet, times=10),
+    "the same, sought to its last batch": _sought,
+    "one row group, 20M rows of 4 floats": partial(_one_group, name="floats.parquet"),
+    "the same by pyarrow's iter_batches": partial(_one_group_by_pyarrow, name="floats.parquet"),
+    "one row group, 100,000 strings of 10 KB": partial(_one_group, name="strings.parquet"),
+    "the same strings by iter_batches": partial(_one_group_by_pyarrow, name="strings.parquet"),
+    "a filter that keeps 100 days of 100": partial(_days, kept=100),
+    "a filter that keeps 1 day of 100": partial(_days, kept=1),
     "shuffled array, 5M rows": partial(_addressable, times=1),
     "shuffled array, 50M rows": partial(_addressable, times=10),
     "forecast, 1M rows, size 128": partial(_forecast, rows=1, size=1),
@@ -86,15 +132,29 @@ def _measure_here(name: str, folder: Path, scale: float) -> dict:
     before, start = _megabytes("VmRSS"), time.perf_counter()
     dataset = make()
     next(iter(dataset))
-    return {
-        "case": name,
-        "first_batch_seconds": time.perf_counter() - start,
-        "epoch_seconds": consume(dataset),
-        "added_peak_megabytes": _megabytes("VmHWM") - before,
-    }
+    result = {"case": name, "first_batch_seconds": time.perf_counter() - start}
+    if isinstance(dataset, Passes):
+        result["epoch_seconds"] = seconds(partial(sum, map(len, dataset)))
+    else:
+        result["epoch_seconds"] = consume(dataset)
+    result["added_peak_megabytes"] = _megabytes("VmHWM") - before
+    del dataset
+    return {**result, "kept_megabytes": _megabytes("VmRSS") - before}
+
+
+def _write_other_tables(folder: Path, scale: float) -> None:
+    floats = tables.random_table(20_000_000 * scale, floats=4).drop_columns("label")
+    pq.write_table(floats, folder / "floats.parquet", row_group_size=len(floats))
+    days = floats.append_column("day", pa.array(np.arange(len(floats)) * 100 // len(floats)))
+    pq.write_table(days, folder / "days.parquet", row_group_size=-(-len(days) // 100))
+    rng, count = np.random.default_rng(0), int(100_000 * scale)
+    letters = pa.py_buffer(rng.integers(97, 123, count * 10_000, np.uint8))
+    strings = pa.Array.from_buffers(pa.binary(10_000), count, [None, letters]).cast(pa.string())
+    pq.write_table(pa.table({"text": strings}), folder / "strings.parquet")
 
 
 def measure_growth(folder: Path, scale: float) -> list[dict]:
+    _write_other_tables(folder, scale)
     tables.write_parquet(tables.random_table(tables.ROWS * scale), folder / "table.parquet")
     words = text.write_corpus(folder / "corpus.txt", int(600_000 * scale))
     tfe.Vocab(words).save(folder / "vocab.txt")

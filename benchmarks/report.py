@@ -34,10 +34,11 @@ def speed_rows(results: list[dict]) -> str:
 
 
 def growth_table(results: list[dict]) -> str:
-    header = "| case | to the first batch | epoch | added peak memory |\n|---|--:|--:|--:|\n"
+    header = "| case | to the first batch | epoch | added peak memory | kept after |\n"
+    header += "|---|--:|--:|--:|--:|\n"
     return header + "\n".join(
-        f"| {r['case']} | {r['first_batch_seconds']:.2f} s | {r['epoch_seconds']:.2f} s "
-        f"| {r['added_peak_megabytes']:.0f} MB |"
+        f"| {r['case']} | {r['first_batch_seconds']:.3f} s | {r['epoch_seconds']:.2f} s "
+        f"| {r['added_peak_megabytes']:.0f} MB | {r['kept_megabytes']:.0f} MB |"
         for r in results
     )
 

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from benchmarks.harness import Contender, Workload, shuffled_indices
+from benchmarks.harness import Contender, Workload
 
 BATCH = 1024
 ROWS = 8_000_000
@@ -37,11 +37,11 @@ def write_parquet(table: pa.Table, path: Path) -> Path:
     return path
 
 
-def _mapped(path: Path) -> pa.Table:
+def mapped(path: Path) -> pa.Table:
     return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
 
 
-def _generated(batches: Callable[[], Iterable[pa.RecordBatch]], spec: dict) -> tf.data.Dataset:
+def generated(batches: Callable[[], Iterable[pa.RecordBatch]], spec: dict) -> tf.data.Dataset:
     def arrays() -> Iterator[dict]:
         for batch in batches():
             yield {
@@ -54,7 +54,7 @@ def _generated(batches: Callable[[], Iterable[pa.RecordBatch]], spec: dict) -> t
 
 def tabular(folder: Path, scale: float) -> Workload:
     path = write_ipc(random_table(ROWS * scale), folder / "table.arrow")
-    table, ours = _mapped(path), tfe.ArrowDataset(path, batch_size=BATCH)
+    table, ours = mapped(path), tfe.ArrowDataset(path, batch_size=BATCH)
     spec = ours.element_spec
     theirs = datasets.Dataset(datasets.table.InMemoryTable(table), fingerprint="tabular")
     repeated = tf.data.Dataset.from_tensors(next(iter(ours))).repeat(len(ours))
@@ -62,12 +62,12 @@ def tabular(folder: Path, scale: float) -> Workload:
         Contender(OURS, ours, "ours"),
         Contender(
             GENERATOR,
-            _generated(lambda: table.to_batches(BATCH), spec),
+            generated(lambda: table.to_batches(BATCH), spec),
             target=15,
             timed_batches=1500,
         ),
         Contender(
-            "whole record batches + rebatch", _generated(table.to_batches, spec).rebatch(BATCH)
+            "whole record batches + rebatch", generated(table.to_batches, spec).rebatch(BATCH)
         ),
         Contender("to_tf_dataset", theirs.to_tf_dataset(BATCH), target=200, timed_batches=60),
         Contender("one ready batch repeated", repeated, "limit", target=0.7),
@@ -87,9 +87,9 @@ def parquet(folder: Path, scale: float) -> Workload:
 
     contenders = [
         Contender(OURS, ours, "ours"),
-        Contender(GENERATOR, _generated(batches, ours.element_spec), target=10, timed_batches=1536),
+        Contender(GENERATOR, generated(batches, ours.element_spec), target=10, timed_batches=1536),
         Contender(
-            "whole row groups + rebatch", _generated(groups, ours.element_spec).rebatch(BATCH)
+            "whole row groups + rebatch", generated(groups, ours.element_spec).rebatch(BATCH)
         ),
         Contender("pyarrow's decode alone", lambda: sum(map(len, groups())), "limit", target=0.6),
     ]
@@ -131,13 +131,13 @@ def tokens(folder: Path, scale: float) -> Workload:
             padded[np.arange(lengths.max()) < lengths[:, None]] = taken.flatten()
             yield padded
 
-    generated = tf.data.Dataset.from_generator(batches, output_signature=ours.element_spec)
+    peer = tf.data.Dataset.from_generator(batches, output_signature=ours.element_spec)
     contenders = [
         Contender("tfe.from_huggingface", ours, "ours"),
         Contender("to_tf_dataset", theirs, target=100, timed_batches=150),
         Contender(
             "pyarrow take + from_generator",
-            generated.prefetch(tf.data.AUTOTUNE),
+            peer.prefetch(tf.data.AUTOTUNE),
             timed_batches=1500,
         ),
         Contender("a plain copy of the ids", values.copy, "limit"),
@@ -145,41 +145,13 @@ def tokens(folder: Path, scale: float) -> Workload:
     return Workload("lists", count, size, contenders, is_shuffled=True)
 
 
-def shuffled_tabular(folder: Path, scale: float) -> Workload:
-    path = write_ipc(random_table(ROWS * scale), folder / "table.arrow")
-    table, ours = (
-        _mapped(path).combine_chunks(),
-        tfe.ArrowDataset(path, batch_size=BATCH, shuffle=True),
-    )
-
-    def batches() -> Iterator[pa.Table]:
-        order = np.random.default_rng().permutation(len(table))
-        return (table.take(order[i : i + BATCH]) for i in range(0, len(order), BATCH))
-
-    columns = {name: tf.constant(table[name].to_numpy()) for name in table.column_names}
-    gathered = shuffled_indices(len(table), BATCH).map(
-        lambda rows: {name: tf.gather(column, rows) for name, column in columns.items()},
-        num_parallel_calls=tf.data.AUTOTUNE,
-    )
-    contenders = [
-        Contender(OURS, ours, "ours"),
-        Contender("shuffled indices + parallel tf.gather", gathered.prefetch(tf.data.AUTOTUNE)),
-        Contender(
-            "pyarrow take + from_generator",
-            _generated(batches, ours.element_spec),
-            timed_batches=1500,
-        ),
-    ]
-    return Workload("rows", len(table), BATCH, contenders, is_shuffled=True)
-
-
 def _beside_generator(table: pa.Table, folder: Path, timed_batches: int) -> Workload:
     path = write_ipc(table, folder / "table.arrow")
-    ours, mapped = tfe.ArrowDataset(path, batch_size=BATCH), _mapped(path)
-    generated = _generated(lambda: mapped.to_batches(BATCH), ours.element_spec)
+    ours, rows = tfe.ArrowDataset(path, batch_size=BATCH), mapped(path)
+    peer = generated(lambda: rows.to_batches(BATCH), ours.element_spec)
     contenders = [
         Contender(OURS, ours, "ours"),
-        Contender(GENERATOR, generated, timed_batches=timed_batches),
+        Contender(GENERATOR, peer, timed_batches=timed_batches),
     ]
     return Workload("rows", len(table), BATCH, contenders)
 
@@ -210,9 +182,9 @@ def small_files(folder: Path, scale: float) -> Workload:
     for i in range(0, len(table), 1000):
         write_parquet(table.slice(i, 1000), folder / f"{i:08}.parquet")
     ours, scanned = tfe.ArrowDataset(folder, batch_size=1000), pyarrow.dataset.dataset(folder)
-    generated = _generated(scanned.to_batches, ours.element_spec)
+    peer = generated(scanned.to_batches, ours.element_spec)
     return Workload(
-        "rows", len(table), 1000, [Contender(OURS, ours, "ours"), Contender(GENERATOR, generated)]
+        "rows", len(table), 1000, [Contender(OURS, ours, "ours"), Contender(GENERATOR, peer)]
     )
 
 

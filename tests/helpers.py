@@ -58,6 +58,12 @@ def with_symbolic_checkpoints(dataset):
     return dataset.with_options(options)
 
 
+def with_threads(dataset, count):
+    options = tf.data.Options()
+    options.threading.private_threadpool_size = count
+    return dataset.with_options(options)
+
+
 def check_checkpoints(make_dataset, symbolic=False):
     """Saves at every position, and restores each into a new dataset from `make_dataset`."""
 

@@ -109,7 +109,7 @@ def decoded_bytes(table: OpenTable, paths: list[ColumnPath], sample: bool) -> li
     estimates = []
     for part in table.parts:
         rows = part.block_rows.astype(float)
-        encoded = _least_bytes(part, varying) if len(rows) > 1 or sample else 0
+        encoded = _least_bytes(part, varying) if sample or part.has_large_blocks else 0
         estimate = rows * fixed + np.maximum(rows * max(sampled, per_row), encoded)
         estimates.append(np.minimum(estimate, _MAX_BYTES).astype(np.int64))
     return estimates

@@ -1,7 +1,8 @@
 """Columns from the kernels' reader of blocks, for the decisions that Python makes from values."""
 
 import ctypes
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,46 +17,87 @@ _DERIVED_PIECE_ROWS = 64 << 10
 _CStruct = ctypes.c_int64 * 10
 
 
+def _imported(array: ctypes.Array, schema: ctypes.Array) -> pa.RecordBatch:
+    return pa.RecordBatch._import_from_c(ctypes.addressof(array), ctypes.addressof(schema))
+
+
 def _file_pieces(
-    part: Part, names: list[str], blocks: Iterable[int], piece_rows: int
-) -> Iterator[pa.RecordBatch]:
+    part: Part, names: list[str], blocks: list[int], piece_rows: int
+) -> Iterator[tuple[int, pa.RecordBatch]]:
     how = ctypes.c_bool(part.format == Format.PARQUET), bridge.strings(names)
     (address,) = bridge.call("open_table", part.for_kernel, *how, ctypes.c_int64(piece_rows))
     table, array, schema = ctypes.c_void_p(int(address)), _CStruct(), _CStruct()
     try:
         for block in blocks:
-            bridge.call("start_block", table, *map(ctypes.c_int64, (block, part.block_rows[block])))
+            rows = part.rows_of(block)
+            bridge.call("start_block", table, *map(ctypes.c_int64, (block, len(rows))))
+            row = rows.start
             while bridge.call("next_piece", table, array, schema)[0]:
-                yield pa.RecordBatch._import_from_c(*map(ctypes.addressof, (array, schema)))
+                piece = _imported(array, schema)
+                yield row, piece
+                row += piece.num_rows
     finally:
         library.tfdata_ext_close_table(table)
 
 
-def _stored_pieces(part: Part, names: list[str], piece_rows: int) -> Iterator[pa.RecordBatch]:
+def _stored_pieces(
+    part: Part, names: list[str], blocks: list[int], piece_rows: int
+) -> Iterator[tuple[int, pa.RecordBatch]]:
     if not names:
         step = piece_rows or _DERIVED_PIECE_ROWS
-        for start in range(0, part.rows, step):
-            yield pa.record_batch({"": pa.nulls(min(step, part.rows - start))})
+        for rows in map(part.rows_of, blocks):
+            for row in rows[::step]:
+                yield row, pa.record_batch({"": pa.nulls(min(step, rows.stop - row))})
     elif part.table is not None:
-        yield from part.table.select(names).to_batches()
+        row = 0
+        for piece in part.table.select(names).to_batches():
+            yield row, piece
+            row += piece.num_rows
     else:
-        yield from _file_pieces(part, names, np.flatnonzero(part.block_rows).tolist(), piece_rows)
+        yield from _file_pieces(part, names, blocks, piece_rows)
 
 
-def read_columns(part: Part, names: list[str], piece_rows: int = 0) -> Iterator[pa.RecordBatch]:
-    """These columns in order. Their buffers are sound, but strings need not be UTF-8."""
+def read_blocks(
+    part: Part, names: list[str], blocks: list[int], piece_rows: int = 0
+) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """Pieces of these columns, each with its first row. Strings need not be UTF-8."""
     stored = [name for name in names if name not in part.derived]
-    first_row = 0
     with reporting_damage(part):
-        for piece in _stored_pieces(part, stored, piece_rows):
+        for row, piece in _stored_pieces(part, stored, blocks, piece_rows) if blocks else ():
             columns = {
                 name: piece.column(name)
                 if name in stored
-                else part.derived[name].array(first_row, piece.num_rows)
+                else part.derived[name].array(row, piece.num_rows)
                 for name in names
             }
-            first_row += piece.num_rows
-            yield pa.record_batch(columns) if names else piece
+            yield row, pa.record_batch(columns) if names else piece
+
+
+def read_columns(part: Part, names: list[str], piece_rows: int = 0) -> Iterator[pa.RecordBatch]:
+    """The same for the whole part."""
+    blocks = np.flatnonzero(part.block_rows).tolist()
+    return (piece for _, piece in read_blocks(part, names, blocks, piece_rows))
+
+
+class Statistics(NamedTuple):
+    """Of one column, with an entry for each row group, which is null if it is not known."""
+
+    least: pa.Array
+    greatest: pa.Array
+    nulls: pa.Array
+
+
+def statistics(part: Part, names: list[str]) -> dict[str, Statistics]:
+    """What a Parquet file's footer says. Any other file, or a damaged footer, says nothing."""
+    if part.format != Format.PARQUET or not names:
+        return {}
+    array, schema = _CStruct(), _CStruct()
+    try:
+        bridge.call("parquet_statistics", part.for_kernel, bridge.strings(names), array, schema)
+    except pa.ArrowException:
+        return {}
+    columns = _imported(array, schema).columns
+    return {name: Statistics(*columns[3 * i : 3 * i + 3]) for i, name in enumerate(names)}
 
 
 def encoded_bytes(part: Part, names: list[str]) -> np.ndarray:

@@ -9,6 +9,9 @@ import pyarrow.compute as pc
 
 from tfdata_ext._columns import arrow_types
 from tfdata_ext._columns.schema import Schema
+from tfdata_ext._tables.blocks import read_blocks
+from tfdata_ext._tables.pruning import settle
+from tfdata_ext._tables.row_flags import RowFlags
 from tfdata_ext._tables.table import OpenTable
 
 _EVALUATED_ROWS = 64 << 10
@@ -54,44 +57,61 @@ def _referenced_fields(schema: Schema, expression: pc.Expression) -> list[pa.Fie
     return needed
 
 
-def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Small batches together, since each evaluation has a cost of its own."""
+def _joined(pieces: Iterator[tuple[int, pa.RecordBatch]]) -> Iterator[tuple[int, pa.Table]]:
+    """Small adjacent pieces together, since each evaluation has a cost of its own."""
     waiting: list[pa.RecordBatch] = []
-    rows = 0
-    for batch in batches:
-        if waiting and (rows >= _EVALUATED_ROWS or batch.schema != waiting[0].schema):
-            yield pa.Table.from_batches(waiting)
-            waiting, rows = [], 0
-        waiting.append(batch)
-        rows += batch.num_rows
+    first = stop = 0
+    for row, piece in pieces:
+        is_full = stop - first >= _EVALUATED_ROWS
+        if waiting and (is_full or row != stop or piece.schema != waiting[0].schema):
+            yield first, pa.Table.from_batches(waiting)
+            waiting = []
+        first, stop = first if waiting else row, row + piece.num_rows
+        waiting.append(piece)
     if waiting:
-        yield pa.Table.from_batches(waiting)
+        yield first, pa.Table.from_batches(waiting)
 
 
-def evaluate(table: OpenTable, expression: Any) -> np.ndarray:
-    """For each row, whether the condition is true. Null is not."""
+def _rows_that_meet(
+    expression: pc.Expression, fields: list[pa.Field], piece: pa.Table
+) -> np.ndarray:
+    try:
+        for index, field in enumerate(fields):
+            column = piece.column(index)
+            is_untyped = column.type == pa.null()
+            wanted = field.type if is_untyped else arrow_types.without_views(column.type)
+            if wanted != column.type:
+                piece = piece.set_column(index, field.name, column.cast(wanted))
+        return _apply(expression, piece).fill_null(False).to_numpy()
+    except pa.ArrowException as error:
+        raise ValueError(f"filter={expression} cannot be evaluated: {error}") from None
+
+
+def evaluate(table: OpenTable, expression: Any) -> RowFlags:
+    """The rows for which the condition is true. Null is not."""
     if not isinstance(expression, pc.Expression):
         raise TypeError(
             'filter must be a pyarrow.compute.Expression such as pc.field("age") > 18, '
             f"got a {type(expression).__name__}."
         )
     fields = _referenced_fields(table.schema, expression)
-    keep = np.empty(table.rows, bool)
-    row = 0
-    for piece in _joined(table.read([field.name for field in fields])):
-        try:
-            for index, field in enumerate(fields):
-                column = piece.column(index)
-                wanted = (
-                    field.type
-                    if column.type == pa.null()
-                    else arrow_types.without_views(column.type)
-                )
-                if wanted != column.type:
-                    piece = piece.set_column(index, field.name, column.cast(wanted))
-            result = _apply(expression, piece)
-        except pa.ArrowException as error:
-            raise ValueError(f"filter={expression} cannot be evaluated: {error}") from None
-        keep[row : row + piece.num_rows] = result.fill_null(False).to_numpy()
-        row += piece.num_rows
+    names = [field.name for field in fields]
+    table.check_readable(names)
+    keep = RowFlags.none_of(table.rows)
+
+    def unsettled() -> Iterator[tuple[int, pa.RecordBatch]]:
+        first = 0
+        for part, verdicts in zip(
+            table.parts, settle(table.parts, expression, fields), strict=True
+        ):
+            for rows in (part.rows_of(block) for block, is_met in enumerate(verdicts) if is_met):
+                keep.add_all(range(first + rows.start, first + rows.stop))
+            blocks = [
+                i for i, verdict in enumerate(verdicts) if verdict is None and part.block_rows[i]
+            ]
+            yield from ((first + row, piece) for row, piece in read_blocks(part, names, blocks))
+            first += part.rows
+
+    for row, piece in _joined(unsettled()):
+        keep.add(row, _rows_that_meet(expression, fields, piece))
     return keep

@@ -12,6 +12,7 @@ from tfdata_ext._tables.blocks import encoded_bytes
 from tfdata_ext._tables.parts import Format, Part
 
 _DECRYPT = "Pass the table that pyarrow.parquet.read_table gives with decryption_properties"
+_LARGE_BLOCK_BYTES = 8 << 20
 _IPC_FILE_MAGIC = b"ARROW1"
 _PARQUET_MAGIC = b"PAR1"
 _IPC_STREAM_MARKER = b"\xff\xff\xff\xff"
@@ -40,11 +41,13 @@ def _open_parquet(location: Location, tail: bytes) -> Part:
                 f"a column nested more than {MAX_NESTING} levels deep"
             ) from None
         metadata, schema = reader.metadata, reader.schema_arrow
-    rows = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
+    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+    rows = [group.num_rows for group in groups]
     # Some writers leave the footer's total at 0.
     if min(rows, default=0) < 0 or metadata.num_rows not in (0, sum(rows)):
         raise ValueError(f"its footer has {metadata.num_rows} rows, its row groups {sum(rows)}")
     part = Part(location, Format.PARQUET, schema, np.array(rows, np.int64), is_addressable=False)
+    part.has_large_blocks = any(group.total_byte_size > _LARGE_BLOCK_BYTES for group in groups)
     # Only a file with encrypted columns has a signature after its footer.
     is_signed = int.from_bytes(tail[-8:-4], "little") > metadata.serialized_size
     return _with_encrypted_columns_marked(part) if is_signed else part

@@ -17,6 +17,7 @@ from tfdata_ext._columns.leaves import Leaf, plan_attrs, plan_signature
 from tfdata_ext._columns.planner import flat_outputs
 from tfdata_ext._tables import block_sizes
 from tfdata_ext._tables.adjustments import adjustments_for
+from tfdata_ext._tables.mixing import warn_if_sorted
 from tfdata_ext._tables.rows import Rows
 from tfdata_ext._tables.sharing import deposit_table
 from tfdata_ext._tables.table import OpenTable
@@ -61,6 +62,8 @@ class TableItems:
             names = set(table.schema.names)
             read = list(dict.fromkeys(leaf.path for leaf in leaves if leaf.path[0] in names))
             block_bytes = block_sizes.decoded_bytes(table, read, sample=reading.shuffle)
+            if reading.shuffle:
+                warn_if_sorted(table, read, block_bytes, buffer_bytes)
         blocks = np.concatenate(
             [
                 np.column_stack([np.full_like(counts, file), np.arange(len(counts)), counts, sizes])
@@ -68,17 +71,14 @@ class TableItems:
             ]
         )
         adjustments = list(adjustments_for(table, leaves))
-        numbers = rows.slice(*shard_bounds(self.total, reading)).numbers
-        is_range = isinstance(numbers, range)
+        rows = rows.slice(*shard_bounds(self.total, reading))
         self._arguments = {
             "paths": paths,
             "files": np.array([(part.format, part.digest) for part in table.parts], np.int64),
             "blocks": blocks[blocks[:, 2] > 0],
             "adjustments": np.array([row[:5] for row in adjustments], np.int64).reshape(-1, 5),
             "adjustment_texts": [row[5] for row in adjustments],
-            "first_row": numbers[0] if is_range and len(numbers) else 0,
-            "row_count": len(numbers),
-            "row_map": np.ascontiguousarray([] if is_range else numbers, np.int64),
+            **rows.op_arguments(),
             "addressable": table.is_addressable,
             "pool_bytes": buffer_bytes,
             "loads_whole_table": loads_whole_table,
@@ -87,7 +87,7 @@ class TableItems:
         self._signature = signature(
             [part.digest for part in table.parts],
             adjustments,
-            [self._arguments[name] for name in ("first_row", "row_count", "row_map")],
+            rows.signature_parts(),
             [buffer_bytes, blocks.tolist()] if has_pools else None,
         )
         with eagerly():  # One copy, which a trace captures instead of holding it as a constant.

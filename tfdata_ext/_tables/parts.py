@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import itertools
 import json
 
 import numpy as np
@@ -44,13 +45,16 @@ class Part:
     block_rows: np.ndarray
     is_addressable: bool
     digest: int = 0
+    # Whether their sizes matter when they are read in order.
+    has_large_blocks: bool = False
     table: pa.Table | None = None
     derived: dict[str, Derived] = dataclasses.field(default_factory=dict)
     # Columns that are read only when they are selected by name.
     hidden: set[str] = dataclasses.field(default_factory=set)
 
     def __post_init__(self) -> None:
-        self.rows = sum(self.block_rows.tolist())
+        self._block_starts = [0, *itertools.accumulate(self.block_rows.tolist())]
+        self.rows = self._block_starts[-1]
         metadata = (self.stored_schema.metadata or {}).get(b"pandas")
         if metadata:
             self._add_pandas_index(json.loads(metadata).get("index_columns", []))
@@ -66,6 +70,9 @@ class Part:
                 # The metadata outlives a slice or a filter, and then describes other rows.
                 if len(numbers) == self.rows:
                     self.derive(name, Derived(pa.int64(), numbers.start, numbers.step))
+
+    def rows_of(self, block: int) -> range:
+        return range(self._block_starts[block], self._block_starts[block + 1])
 
     def derive(self, name: str, column: Derived) -> None:
         if not self.stored_schema.get_all_field_indices(name):

@@ -56,10 +56,13 @@ class OpenTable:
             row -= part.rows
         return f"row {row}" if self.in_memory is not None else f"row {row} of {part}"
 
-    def read(self, names: list[str]) -> Iterator[pa.RecordBatch]:
-        """Whole columns, in each file's own types."""
+    def check_readable(self, names: list[str]) -> None:
         for name in names:
             check_readable(name, self.schema.type_at((name,)))
+
+    def read(self, names: list[str]) -> Iterator[pa.RecordBatch]:
+        """Whole columns, in each file's own types."""
+        self.check_readable(names)
         for part in self.parts:
             yield from read_columns(part, names)
 

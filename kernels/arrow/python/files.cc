@@ -51,6 +51,17 @@ PYTHON_FUNCTION const Reply* tfdata_ext_parquet_bytes(const char* path,
   });
 }
 
+PYTHON_FUNCTION const Reply* tfdata_ext_parquet_statistics(
+    const char* path, const char** columns, ArrowArray* array,
+    ArrowSchema* schema) {
+  return Replying([&] {
+    Check(arrow::ExportRecordBatch(
+        *ParquetStatistics(InputFile(path), WholeColumns(columns)), array,
+        schema));
+    return Numbers{};
+  });
+}
+
 // Gives an address for the next three functions.
 PYTHON_FUNCTION const Reply* tfdata_ext_open_table(const char* path,
                                                    bool is_parquet,

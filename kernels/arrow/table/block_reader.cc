@@ -3,20 +3,24 @@
 #include <algorithm>
 #include <deque>
 #include <mutex>
+#include <optional>
 
 #include "arrow/array/data.h"
 #include "arrow/buffer.h"
 #include "arrow/record_batch.h"
 #include "arrow/type.h"
 #include "kernels/arrow/base/result.h"
+#include "kernels/arrow/table/decode_pool.h"
 #include "kernels/arrow/table/normalize.h"
 #include "kernels/arrow/table/table_file.h"
+#include "kernels/core/base/pages.h"
 
 namespace tfdata_ext {
 namespace {
 
 // Files that stay open though no block of theirs is in use.
 constexpr size_t kRecentFiles = 64;
+constexpr size_t kMaxStreams = 8;
 
 const Adjustment* AdjustmentOf(const FileInfo& file, int leaf) {
   const auto found = file.adjustments.find(leaf);
@@ -53,10 +57,16 @@ class Reader : public BlockReader {
          const MemoryTable* table)
       : files_(files), leaves_(leaves), table_(table), open_(files.size()) {}
 
-  std::shared_ptr<const Block> Read(const BlockInfo& info) override {
+  ~Reader() override {
+    streams_.clear();
+    if (has_decoded_) ReleaseDecodeMemory();
+  }
+
+  std::shared_ptr<const Block> Read(const BlockInfo& info, Span rows,
+                                    const RowLayout* layout) override {
     const FileInfo& file = files_[info.file];
     try {
-      return std::make_shared<Block>(ReadChunks(file, info));
+      return std::make_shared<Block>(ReadChunks(file, info, rows, layout));
     } catch (...) {
       const Error error = CurrentError();
       if (error.code() != Error::kDataLoss &&
@@ -65,7 +75,7 @@ class Reader : public BlockReader {
       throw Error(
           Error::kDataLoss,
           file.format == FileInfo::kParquet ? "row group " : "record batch ",
-          info.index, " (rows ", info.first_row, " to ",
+          info.index, " (rows ", info.first_row + rows.begin, " to ",
           info.first_row + info.rows - 1, ") cannot be read: ", error.what())
           .At(file.path)
           .Advise(
@@ -75,37 +85,114 @@ class Reader : public BlockReader {
   }
 
  private:
-  Block ReadChunks(const FileInfo& file, const BlockInfo& info) {
+  // A block that is being decoded.
+  struct Stream {
+    std::shared_ptr<TableFile> file;
+    Pieces next;
+    int64_t row = 0;
+    // What is left of the last piece, from `row` on.
+    std::shared_ptr<arrow::RecordBatch> rest;
+    // Kept, or each later slice would decode its way to it again.
+    std::optional<Error> damage;
+  };
+
+  Block ReadChunks(const FileInfo& file, const BlockInfo& info, Span rows,
+                   const RowLayout* layout) {
     const auto unstored = std::count_if(
         file.adjustments.begin(), file.adjustments.end(),
         [](const auto& entry) { return !IsStored(&entry.second); });
     if (unstored == leaves_.size())
-      return {MakeChunk(file, nullptr, info.first_row, info.rows)};
+      return {
+          MakeChunk(file, nullptr, info.first_row + rows.begin, rows.size())};
 
-    const std::shared_ptr<TableFile> open =
-        file.format == FileInfo::kMemory ? nullptr : Open(info.file);
-    const Pieces next =
-        open ? open->Read(info.index, info.rows)
-             : Counted(OnePiece(table_->batches().at(info.index)), info.rows);
     Block block;
-    int64_t row = info.first_row;
-    while (const auto piece = next()) {
-      block.push_back(MakeChunk(file, piece.get(), row, piece->num_rows()));
-      row += piece->num_rows();
+    Stream stream = TakeStream(info, rows);
+    try {
+      if (stream.damage) throw *stream.damage;
+      while (stream.row < rows.end) {
+        const int64_t first = stream.row;
+        const auto piece =
+            NextPiece(stream, first < rows.begin ? rows.begin : rows.end);
+        if (first < rows.begin) continue;
+        block.push_back(MakeChunk(file, piece.get(), info.first_row + first,
+                                  piece->num_rows()));
+        if (layout) Pack(*layout, file, *piece, &block.back());
+      }
+      if (rows.end == info.rows) stream.next();  // It checks the count.
+    } catch (const Error& error) {
+      stream.damage = error;
+      if (!error.is_passing() && rows.end < info.rows)
+        KeepStream(info, std::move(stream));
+      throw;
     }
     // So a file is mapped once, in whatever order its blocks are read.
-    block.front().owners.push_back(open);
+    block.front().owners.push_back(stream.file);
+    if (rows.end < info.rows) KeepStream(info, std::move(stream));
     return block;
   }
 
+  // It ends at or before the row `stop`.
+  static std::shared_ptr<arrow::RecordBatch> NextPiece(Stream& stream,
+                                                       int64_t stop) {
+    auto piece = stream.rest ? std::move(stream.rest) : stream.next();
+    if (piece->num_rows() > stop - stream.row) {
+      stream.rest = piece->Slice(stop - stream.row);
+      piece = piece->Slice(0, stop - stream.row);
+    }
+    stream.row += piece->num_rows();
+    return piece;
+  }
+
+  Stream TakeStream(const BlockInfo& info, Span rows) {
+    if (files_[info.file].format == FileInfo::kMemory)
+      return {nullptr,
+              Counted(OnePiece(table_->batches().at(info.index)), info.rows)};
+    {
+      std::lock_guard lock(streams_mutex_);
+      has_decoded_ = true;
+      auto kept = streams_.extract({info.file, info.index});
+      if (kept && kept.mapped().row <= rows.begin)
+        return std::move(kept.mapped());
+    }
+    const std::shared_ptr<TableFile> open = Open(info.file);
+    const int64_t slice_rows = rows.size() < info.rows ? rows.size() : 0;
+    return {open, open->Read(info.index, info.rows, slice_rows)};
+  }
+
+  void KeepStream(const BlockInfo& info, Stream stream) {
+    std::lock_guard lock(streams_mutex_);
+    // Those that a filter or a skip has left unfinished come first.
+    if (streams_.size() >= kMaxStreams) streams_.erase(streams_.begin());
+    streams_[{info.file, info.index}] = std::move(stream);
+  }
+
+  // The arrays of the packed leaves are then freed. A chunk with a bad value
+  // stays as it is.
+  void Pack(const RowLayout& layout, const FileInfo& file,
+            const arrow::RecordBatch& piece, Chunk* chunk) {
+    const std::shared_ptr<char> packed =
+        AllocatePages(chunk->rows * layout.row_bytes());
+    try {
+      Gather gather;
+      layout.Pack({{chunk, 0, chunk->rows}}, gather, packed.get());
+    } catch (const Error&) {
+      return;
+    }
+    *chunk = MakeChunk(file, &piece, chunk->first_row, chunk->rows, &layout);
+    chunk->packed = packed.get();
+    chunk->owners.push_back(packed);
+  }
+
   Chunk MakeChunk(const FileInfo& file, const arrow::RecordBatch* batch,
-                  int64_t first_row, int64_t rows) {
+                  int64_t first_row, int64_t rows,
+                  const RowLayout* left_out = nullptr) {
     Chunk chunk;
     chunk.file = &file.path;
     chunk.first_row = first_row;
     chunk.rows = rows;
     for (size_t i = 0; i < leaves_.size(); ++i) {
       chunk.column_starts.push_back(chunk.nodes.size());
+      if (left_out && left_out->HasLeaf(i)) continue;
       const Adjustment* adjustment = AdjustmentOf(file, i);
       if (!IsStored(adjustment)) {
         chunk.nodes.push_back(UnstoredNode(*adjustment, first_row));
@@ -159,6 +246,9 @@ class Reader : public BlockReader {
   std::vector<OpenFile> open_;
   std::mutex recent_mutex_;
   std::deque<std::shared_ptr<TableFile>> recent_;
+  std::mutex streams_mutex_;
+  std::map<std::pair<int64_t, int64_t>, Stream> streams_;  // By file and block.
+  bool has_decoded_ = false;
 };
 
 }  // namespace

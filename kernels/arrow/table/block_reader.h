@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "kernels/arrow/table/memory_table.h"
+#include "kernels/core/order/order.h"
 #include "kernels/core/table/column.h"
 #include "kernels/core/table/plan.h"
+#include "kernels/core/table/row_layout.h"
 
 namespace tfdata_ext {
 
@@ -58,8 +60,14 @@ class BlockReader {
                                            const MemoryTable* table);
   virtual ~BlockReader() = default;
 
-  // Throws an Error that names the file.
-  virtual std::shared_ptr<const Block> Read(const BlockInfo& block) = 0;
+  // These throw an Error that names the file.
+  std::shared_ptr<const Block> Read(const BlockInfo& block) {
+    return Read(block, {0, block.rows}, nullptr);
+  }
+  // Some `rows` of a Parquet row group, which is best read in equal slices and
+  // in order, or all of any block. With a layout, it packs what it can.
+  virtual std::shared_ptr<const Block> Read(const BlockInfo& block, Span rows,
+                                            const RowLayout* layout) = 0;
 };
 
 }  // namespace tfdata_ext

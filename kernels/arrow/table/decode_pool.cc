@@ -1,5 +1,6 @@
 #include "kernels/arrow/table/decode_pool.h"
 
+#include <atomic>
 #include <utility>
 
 #include "arrow/memory_pool.h"
@@ -36,6 +37,15 @@ class WatchedPool : public arrow::ProxyMemoryPool {
 arrow::MemoryPool* DecodePool() {
   static auto* const pool = new WatchedPool(arrow::default_memory_pool());
   return pool;
+}
+
+void ReleaseDecodeMemory() {
+  constexpr int64_t kMuch = 16 << 20;
+  static std::atomic<int64_t> at_last_release = 0;
+  const int64_t allocated = DecodePool()->total_bytes_allocated();
+  if (allocated - at_last_release < kMuch) return;
+  at_last_release = allocated;
+  arrow::default_memory_pool()->ReleaseUnused();
 }
 
 int64_t TakeRefusedBytes() { return std::exchange(refused_bytes, 0); }

@@ -116,7 +116,7 @@ class IpcFile : public TableFile {
   }
 
  private:
-  Pieces Decode(int64_t block) override {
+  Pieces Decode(int64_t block, int64_t) override {
     std::unique_ptr<Decoder> decoder;
     if (std::lock_guard lock(mutex_); !idle_.empty()) {
       decoder = std::move(idle_.back());

@@ -2,11 +2,14 @@
 #include <map>
 #include <set>
 
+#include "arrow/array/data.h"
 #include "arrow/io/interfaces.h"
 #include "arrow/record_batch.h"
+#include "arrow/type_traits.h"
 #include "arrow/util/key_value_metadata.h"
 #include "kernels/arrow/base/result.h"
 #include "kernels/arrow/table/decode_pool.h"
+#include "kernels/arrow/table/dictionary_column.h"
 #include "kernels/arrow/table/table_file.h"
 #include "kernels/core/base/limits.h"
 #include "parquet/arrow/reader.h"
@@ -22,6 +25,7 @@ using parquet::arrow::SchemaField;
 // little.
 constexpr int64_t kMaxPieceRows = 64 << 10;
 constexpr double kMaxPieceBytes = 256 << 20;
+constexpr int64_t kLocalBufferBytes = 16 << 10, kRemoteBufferBytes = 4 << 20;
 
 // Adds the stored columns that hold what `path` reaches, from `step` on.
 void AddColumns(const SchemaField& field, const ColumnPath& path, size_t step,
@@ -37,6 +41,57 @@ void AddColumns(const SchemaField& field, const ColumnPath& path, size_t step,
   }
 }
 
+// The pieces of one row group.
+class RowGroup {
+ public:
+  RowGroup(int64_t piece_rows, int64_t rows)
+      : piece_rows_(piece_rows), rows_left_(rows) {}
+
+  bool KeepDictionary(const std::string& name, parquet::RowGroupReader& group,
+                      int column) {
+    auto reader = DictionaryColumn::Open(group, column);
+    if (!reader) return false;
+    dictionaries_.emplace_back(name, std::move(reader));
+    return true;
+  }
+
+  void Open(std::unique_ptr<parquet::ParquetFileReader> file,
+            parquet::ArrowReaderProperties properties, int group,
+            const std::vector<int>& columns) {
+    properties.set_batch_size(piece_rows_);
+    reader_ = Unwrap(parquet::arrow::FileReader::Make(
+        DecodePool(), std::move(file), properties));
+    if (!columns.empty())
+      pieces_ = Unwrap(reader_->GetRecordBatchReader({group}, columns));
+  }
+
+  std::shared_ptr<arrow::RecordBatch> Next() {
+    const auto piece = pieces_ ? Unwrap(pieces_->Next()) : nullptr;
+    if (dictionaries_.empty() || (pieces_ ? !piece : rows_left_ == 0))
+      return piece;
+    const int64_t rows =
+        piece ? piece->num_rows() : std::min(piece_rows_, rows_left_);
+    rows_left_ -= rows;
+    arrow::FieldVector fields =
+        piece ? piece->schema()->fields() : arrow::FieldVector();
+    arrow::ArrayDataVector columns =
+        piece ? piece->column_data() : arrow::ArrayDataVector();
+    for (const auto& [name, column] : dictionaries_) {
+      columns.push_back(column->Read(rows));
+      fields.push_back(arrow::field(name, columns.back()->type));
+    }
+    return arrow::RecordBatch::Make(arrow::schema(fields), rows, columns);
+  }
+
+ private:
+  const int64_t piece_rows_;
+  int64_t rows_left_;
+  std::unique_ptr<parquet::arrow::FileReader> reader_;
+  std::unique_ptr<arrow::RecordBatchReader> pieces_;
+  std::vector<std::pair<std::string, std::unique_ptr<DictionaryColumn>>>
+      dictionaries_;
+};
+
 class ParquetFile : public TableFile {
  public:
   ParquetFile(const InputFile& file, const ReadOptions& options)
@@ -51,7 +106,7 @@ class ParquetFile : public TableFile {
     arrow_properties_.set_use_threads(false);
     arrow_properties_.set_pre_buffer(false);
 
-    metadata_ = OpenReader(file)->metadata();
+    metadata_ = OpenReader(file, properties_)->metadata();
     // The stored Arrow schema only restores encodings and extension types.
     if (auto entries = std::const_pointer_cast<arrow::KeyValueMetadata>(
             metadata_->key_value_metadata());
@@ -67,8 +122,12 @@ class ParquetFile : public TableFile {
       fields[field.field->name()] = &field;
     std::set<int> stored;
     for (const ColumnPath& column : options.columns) {
-      if (const SchemaField* field = fields[column[0]])
-        AddColumns(*field, column, 1, &stored);
+      const SchemaField* field = fields[column[0]];
+      if (!field) continue;
+      AddColumns(*field, column, 1, &stored);
+      if (!options.keeps_stored_types &&
+          arrow::is_base_binary_like(field->field->type()->id()))
+        strings_[field->column_index] = column[0];
     }
     columns_.assign(stored.begin(), stored.end());
   }
@@ -88,30 +147,50 @@ class ParquetFile : public TableFile {
   }
 
  private:
-  Pieces Decode(int64_t block) override {
+  Pieces Decode(int64_t block, int64_t slice_rows) override {
     if (block >= metadata_->num_row_groups() || columns_.empty()) {
       throw Error(Error::kDataLoss, "it is missing");
     }
     const auto group = metadata_->RowGroup(block);
     const double bytes_per_row =
         (group->total_byte_size() + 1.0) / (group->num_rows() + 1.0);
-    parquet::ArrowReaderProperties properties = arrow_properties_;
-    properties.set_batch_size(
-        piece_rows_ ? piece_rows_
-                    : std::fmin(std::fmax(kMaxPieceBytes / bytes_per_row, 1),
-                                kMaxPieceRows));
+    int64_t piece_rows =
+        std::fmin(std::fmax(kMaxPieceBytes / bytes_per_row, 1), kMaxPieceRows);
+    if (slice_rows) piece_rows = std::min(piece_rows, slice_rows);
+    if (piece_rows_) piece_rows = piece_rows_;
 
+    // A store is asked for all columns at once. A disk is read a page at a
+    // time, so that no column is in memory twice.
+    const bool fetches_whole = IsRemote(path_) && !slice_rows;
+    parquet::ReaderProperties properties = properties_;
+    if (!fetches_whole) {
+      properties.enable_buffered_stream();
+      properties.set_buffer_size(IsRemote(path_) ? kRemoteBufferBytes
+                                                 : kLocalBufferBytes);
+    }
     // Each read opens the file, so that none stays open however many there are.
-    const std::shared_ptr reader = Unwrap(parquet::arrow::FileReader::Make(
-        DecodePool(), OpenReader(InputFile(path_)), properties));
-    const std::shared_ptr pieces = Unwrap(
-        reader->GetRecordBatchReader({static_cast<int>(block)}, columns_));
-    return [reader, pieces] { return Unwrap(pieces->Next()); };
+    auto file = OpenReader(InputFile(path_), properties);
+    if (fetches_whole) {
+      file->PreBuffer({static_cast<int>(block)}, columns_,
+                      arrow::io::IOContext(DecodePool()),
+                      arrow::io::CacheOptions::Defaults());
+    }
+    auto rows = std::make_shared<RowGroup>(piece_rows, group->num_rows());
+    std::vector<int> expanded;
+    for (const int column : columns_) {
+      const auto found = strings_.find(column);
+      if (found == strings_.end() ||
+          !rows->KeepDictionary(found->second, *file->RowGroup(block), column))
+        expanded.push_back(column);
+    }
+    rows->Open(std::move(file), arrow_properties_, block, expanded);
+    return [rows] { return rows->Next(); };
   }
 
   std::unique_ptr<parquet::ParquetFileReader> OpenReader(
-      const InputFile& file) const {
-    return parquet::ParquetFileReader::Open(file.stream(), properties_,
+      const InputFile& file,
+      const parquet::ReaderProperties& properties) const {
+    return parquet::ParquetFileReader::Open(file.stream(), properties,
                                             metadata_);
   }
 
@@ -121,6 +200,7 @@ class ParquetFile : public TableFile {
   parquet::ArrowReaderProperties arrow_properties_;
   std::shared_ptr<parquet::FileMetaData> metadata_;
   std::vector<int> columns_;
+  std::map<int, std::string> strings_;  // Those of them that are not nested.
 };
 
 }  // namespace

@@ -31,8 +31,9 @@ auto Decoding(int64_t file_bytes, Action action) {
 
 }  // namespace
 
-Pieces TableFile::Read(int64_t block, int64_t rows) {
-  Pieces pieces = Decoding(file_bytes_, [&] { return Decode(block); });
+Pieces TableFile::Read(int64_t block, int64_t rows, int64_t slice_rows) {
+  Pieces pieces =
+      Decoding(file_bytes_, [&] { return Decode(block, slice_rows); });
   return Counted(
       [this, pieces = std::move(pieces)] {
         return Decoding(file_bytes_, std::cref(pieces));

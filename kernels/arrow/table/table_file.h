@@ -34,11 +34,12 @@ class TableFile {
   explicit TableFile(const InputFile& file) : file_bytes_(file.size()) {}
   virtual ~TableFile() = default;
 
-  // No piece is empty. It is damage if they do not add up to `rows`.
-  Pieces Read(int64_t block, int64_t rows);
+  // No piece is empty. It is damage if they do not add up to `rows`. With
+  // `slice_rows`, the block is large and will be held only so many at a time.
+  Pieces Read(int64_t block, int64_t rows, int64_t slice_rows = 0);
 
  private:
-  virtual Pieces Decode(int64_t block) = 0;
+  virtual Pieces Decode(int64_t block, int64_t slice_rows) = 0;
 
   const int64_t file_bytes_;
 };
@@ -50,6 +51,12 @@ std::unique_ptr<TableFile> OpenParquet(const InputFile& file,
 
 // For each row group, the encoded size of these columns before compression.
 std::vector<int64_t> ParquetRowGroupBytes(
+    const InputFile& file, const std::vector<ColumnPath>& columns);
+
+// A row for each of a Parquet file's row groups. For each of these columns it
+// has three: the least value, the greatest and the count of nulls, or else
+// null.
+std::shared_ptr<arrow::RecordBatch> ParquetStatistics(
     const InputFile& file, const std::vector<ColumnPath>& columns);
 
 // The Pieces of a block that is one batch.

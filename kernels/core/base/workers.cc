@@ -24,10 +24,14 @@ void Task::TryRun() {
   done_.notify_all();
 }
 
-void Task::Finish() {
+void Task::Wait() {
   TryRun();
   std::unique_lock lock(mutex_);
   done_.wait(lock, [&] { return state_ == kDone; });
+}
+
+void Task::Finish() {
+  Wait();
   if (error_) std::rethrow_exception(error_);
 }
 
@@ -54,21 +58,26 @@ void Workers::set_limit(int limit) {
 
 std::shared_ptr<Task> Workers::Add(std::function<void()> work) {
   auto task = std::make_shared<Task>(std::move(work));
+  Add(task);
+  return task;
+}
+
+void Workers::Add(const std::shared_ptr<Task>& task) {
   {
     std::lock_guard lock(mutex_);
+    if (is_stopped_) return;
     while (!queue_.empty() && queue_.front().expired()) queue_.pop_front();
     queue_.push_back(task);
     StartThreadIfNeeded();
   }
   changed_.notify_one();
-  return task;
 }
 
 void Workers::HelpUntil(Task& task) {
   task.TryRun();
   while (!task.is_done()) {
     std::unique_lock lock(mutex_);
-    const std::shared_ptr<Task> other = TakeQueued();
+    const std::shared_ptr<Task> other = is_stopped_ ? nullptr : TakeQueued();
     lock.unlock();
     if (!other) break;
     other->TryRun();

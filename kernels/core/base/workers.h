@@ -22,7 +22,8 @@ class Task {
 
   // Runs it unless another thread has begun to. It does not wait, or throw.
   void TryRun();
-  // Returns once it has run, and throws what it threw.
+  // These return once it has run. Finish throws what it threw.
+  void Wait();
   void Finish();
   bool is_done() const;
 
@@ -46,6 +47,7 @@ class Workers {
   // How many may run at once. With 0, tasks wait for their Finish.
   void set_limit(int limit);
   std::shared_ptr<Task> Add(std::function<void()> work);
+  void Add(const std::shared_ptr<Task>& task);
   // As task.Finish(), but runs queued tasks while another thread has this one.
   void HelpUntil(Task& task);
 

@@ -38,6 +38,7 @@ Span EpochOrder::RanksFor(Span positions) const {
 
 void EpochOrder::AppendItems(Span positions, std::vector<Span>* items) const {
   if (!key_) return items->push_back(positions);
+  if (items->empty()) items->reserve(positions.size());
   int64_t position = positions.begin;
   while (position < positions.end) {
     const int64_t pool = PoolAt(position);

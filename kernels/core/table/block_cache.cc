@@ -1,64 +1,86 @@
 #include "kernels/core/table/block_cache.h"
 
+#include <new>
+#include <utility>
+
+#include "kernels/core/base/error.h"
+
 namespace tfdata_ext {
 
-void BlockCache::Want(const std::vector<int64_t>& blocks) {
+void BlockCache::Want(const std::vector<Wanted>& blocks) {
   std::lock_guard lock(mutex_);
-  std::map<int64_t, std::shared_ptr<Entry>> wanted;
-  queue_.clear();
-  for (int64_t block : blocks) {
-    std::shared_ptr<Entry> entry = std::move(entries_[block]);
-    if (!entry) entry = std::make_shared<Entry>(Entry{Entry::kQueued, block});
-    if (entry->state == Entry::kQueued) queue_.push_back(entry);
-    wanted[block] = std::move(entry);
+  std::map<int64_t, Entry> kept;
+  for (const Wanted& wanted : blocks)
+    kept.insert(entries_.extract(wanted.block));
+  entries_ = std::move(kept);  // Before more is loaded.
+
+  const Entry* previous = nullptr;
+  for (const Wanted& wanted : blocks) {
+    if (!entries_.count(wanted.block)) {
+      const bool waits =
+          wanted.follows && previous && !previous->outcome->is_known;
+      const Entry entry =
+          NewEntry(wanted.block, waits ? previous->task : nullptr);
+      entries_[wanted.block] = entry;
+      if (waits) {
+        previous->outcome->follower = entry.task;
+      } else {
+        workers_->Add(entry.task);
+      }
+    }
+    previous = &entries_[wanted.block];
   }
-  entries_ = std::move(wanted);
-  queued_.notify_all();
 }
 
 std::shared_ptr<const Block> BlockCache::Get(int64_t block) {
   std::unique_lock lock(mutex_);
-  const auto found = entries_.find(block);
-  if (found == entries_.end()) {
-    lock.unlock();
-    return loader_(block);
-  }
-  const std::shared_ptr<Entry> entry = found->second;
-  LoadEntry(*entry, lock);
-  loaded_.wait(lock, [&] { return entry->state == Entry::kLoaded; });
-  if (entry->error) std::rethrow_exception(entry->error);
-  return entry->block;
-}
-
-void BlockCache::Work() {
-  std::unique_lock lock(mutex_);
-  while (true) {
-    queued_.wait(lock, [&] { return stopped_ || !queue_.empty(); });
-    if (stopped_) return;
-    const std::shared_ptr<Entry> entry = std::move(queue_.front());
-    queue_.pop_front();
-    LoadEntry(*entry, lock);
-  }
-}
-
-void BlockCache::Stop() {
-  std::lock_guard lock(mutex_);
-  stopped_ = true;
-  queued_.notify_all();
-}
-
-void BlockCache::LoadEntry(Entry& entry, std::unique_lock<std::mutex>& lock) {
-  if (entry.state != Entry::kQueued) return;
-  entry.state = Entry::kLoading;
+  auto found = entries_.find(block);
+  if (found == entries_.end())
+    found = entries_.emplace(block, NewEntry(block, {})).first;
+  const Entry entry = found->second;
   lock.unlock();
-  try {
-    entry.block = loader_(entry.index);
-  } catch (...) {
-    entry.error = std::current_exception();
+  helps_ ? workers_->HelpUntil(*entry.task) : entry.task->Finish();
+  return entry.outcome->block;
+}
+
+void BlockCache::ForgetPassingFaults() {
+  std::lock_guard lock(mutex_);
+  if (!std::exchange(has_passing_fault_, false)) return;
+  for (auto& [block, entry] : entries_) {
+    if (!entry.outcome->is_passing_fault) continue;
+    entry = NewEntry(block, {});
+    workers_->Add(entry.task);
   }
-  lock.lock();
-  entry.state = Entry::kLoaded;
-  loaded_.notify_all();
+}
+
+BlockCache::Entry BlockCache::NewEntry(int64_t block,
+                                       std::weak_ptr<Task> before) {
+  auto outcome = std::make_shared<Outcome>();
+  return {outcome, std::make_shared<Task>([this, block, outcome, before] {
+            if (const auto task = before.lock()) task->Wait();
+            Load(block, *outcome);
+          })};
+}
+
+void BlockCache::Load(int64_t block, Outcome& outcome) {
+  try {
+    outcome.block = loader_(block);
+  } catch (const Error& error) {
+    Settle(outcome, error.is_passing());
+    throw;
+  } catch (const std::bad_alloc&) {
+    Settle(outcome, /*is_passing_fault=*/true);
+    throw;
+  }
+  Settle(outcome, /*is_passing_fault=*/false);
+}
+
+void BlockCache::Settle(Outcome& outcome, bool is_passing_fault) {
+  std::lock_guard lock(mutex_);
+  outcome.is_known = true;
+  outcome.is_passing_fault = is_passing_fault;
+  has_passing_fault_ |= is_passing_fault;
+  if (const auto follower = outcome.follower.lock()) workers_->Add(follower);
 }
 
 }  // namespace tfdata_ext

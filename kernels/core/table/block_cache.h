@@ -1,55 +1,65 @@
 #ifndef TFDATA_EXT_KERNELS_CORE_TABLE_BLOCK_CACHE_H_
 #define TFDATA_EXT_KERNELS_CORE_TABLE_BLOCK_CACHE_H_
 
-#include <condition_variable>
 #include <cstdint>
-#include <deque>
-#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
 
+#include "kernels/core/base/workers.h"
 #include "kernels/core/table/column.h"
 
 namespace tfdata_ext {
 
-// Holds the blocks that one reader wants, while other threads load them ahead.
+// Holds the blocks that one iterator wants, while its workers load them ahead.
+// Any thread may call it.
 class BlockCache {
  public:
   using Loader = std::function<std::shared_ptr<const Block>(int64_t)>;
 
-  explicit BlockCache(Loader loader) : loader_(std::move(loader)) {}
-
-  // Queues these blocks, in this order, and forgets all others.
-  void Want(const std::vector<int64_t>& blocks);
-  // Loads the block unless another thread has begun to. Throws what the loader
-  // threw.
-  std::shared_ptr<const Block> Get(int64_t block);
-
-  // Loads queued blocks on the calling thread until Stop.
-  void Work();
-  void Stop();
-
- private:
-  struct Entry {
-    enum { kQueued, kLoading, kLoaded } state = kQueued;
-    int64_t index;
-    std::shared_ptr<const Block> block;
-    std::exception_ptr error;
+  struct Wanted {
+    int64_t block;
+    // It is loaded only after the one before it in the list.
+    bool follows = false;
   };
 
-  void LoadEntry(Entry& entry, std::unique_lock<std::mutex>& lock);
+  // `workers` must be destroyed first. Without `helps`, a thread that waits for
+  // one block does not begin on another, which might take far longer.
+  BlockCache(Loader loader, Workers* workers, bool helps = true)
+      : loader_(std::move(loader)), workers_(workers), helps_(helps) {}
+
+  // Queues these blocks, in this order, and forgets all others.
+  void Want(const std::vector<Wanted>& blocks);
+  // Loads the block unless another thread has begun to. Throws what the loader
+  // threw, each time, until the next function says otherwise.
+  std::shared_ptr<const Block> Get(int64_t block);
+  void ForgetPassingFaults();
+
+ private:
+  struct Outcome {
+    bool is_known = false;
+    bool is_passing_fault = false;
+    std::shared_ptr<const Block> block;
+    std::weak_ptr<Task> follower;
+  };
+  struct Entry {
+    std::shared_ptr<Outcome> outcome;
+    std::shared_ptr<Task> task;
+  };
+
+  Entry NewEntry(int64_t block, std::weak_ptr<Task> before);
+  void Load(int64_t block, Outcome& outcome);
+  void Settle(Outcome& outcome, bool is_passing_fault);
 
   const Loader loader_;
-  // Guards what follows, and each entry.
+  Workers* const workers_;
+  const bool helps_;
+  // Guards the entries, and all of an outcome but its block.
   std::mutex mutex_;
-  std::condition_variable queued_;
-  std::condition_variable loaded_;
-  std::map<int64_t, std::shared_ptr<Entry>> entries_;
-  std::deque<std::shared_ptr<Entry>> queue_;
-  bool stopped_ = false;
+  std::map<int64_t, Entry> entries_;
+  bool has_passing_fault_ = false;
 };
 
 }  // namespace tfdata_ext

@@ -81,6 +81,8 @@ struct Chunk {
   const std::string* file = nullptr;
   int64_t first_row = 0;
   int64_t rows = 0;
+  // If set, its rows as a RowLayout packs them, and those leaves have no nodes.
+  const char* packed = nullptr;
   // Whatever the nodes point into.
   std::vector<std::shared_ptr<const void>> owners;
 };

@@ -1,6 +1,8 @@
 #include "kernels/ops/base/guard.h"
 
+#include <chrono>
 #include <new>
+#include <thread>
 
 #include "absl/strings/cord.h"
 #include "kernels/arrow/base/printable.h"
@@ -24,6 +26,13 @@ absl::Status StatusOf(const Error& error) {
 }
 
 }  // namespace
+
+absl::Status AfterPause(absl::Status status) {
+  if (!status.ok() &&
+      Error(static_cast<Error::Code>(status.raw_code()), "").is_passing())
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  return status;
+}
 
 absl::Status CurrentExceptionStatus() {
   try {

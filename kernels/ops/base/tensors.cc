@@ -1,10 +1,9 @@
 #include "kernels/ops/base/tensors.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "kernels/core/base/pages.h"
 #include "kernels/core/base/recycler.h"
 #include "kernels/ops/base/guard.h"
 #include "tensorflow/core/kernels/ragged_tensor_variant.h"
@@ -33,18 +32,6 @@ class RecyclingAllocator : public tf::Allocator {
  private:
   Recycler recycler_;
 };
-
-// malloc maps a large tensor afresh, and faulting it in by small pages costs
-// more than filling it. A system that refuses the advice is only slower.
-void AdviseHugePages(void* data, uintptr_t bytes) {
-  constexpr uintptr_t kHugePage = 2 << 20;
-  const uintptr_t address = reinterpret_cast<uintptr_t>(data);
-  const uintptr_t start = (address + kHugePage - 1) / kHugePage * kHugePage;
-  const uintptr_t stop = (address + bytes) / kHugePage * kHugePage;
-  if (start < stop) {
-    madvise(reinterpret_cast<void*>(start), stop - start, MADV_HUGEPAGE);
-  }
-}
 
 }  // namespace
 

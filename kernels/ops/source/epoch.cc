@@ -16,6 +16,7 @@ constexpr char kNextSkipped[] = "next_skipped";
 
 Epoch EpochCounter::Take() {
   std::lock_guard lock(mutex_);
+  restored_.clear();
   return std::exchange(next_, {next_.seed, next_.number + 1});
 }
 
@@ -35,17 +36,36 @@ int64_t EpochCounter::TakeSkipped() {
   return std::exchange(next_.skipped, 0);
 }
 
-void EpochCounter::Restore(const std::string& iterator, Epoch next) {
+void EpochCounter::Restore(const void* iterator, const std::string& prefix,
+                           Epoch next) {
   std::lock_guard lock(mutex_);
-  // An iterator that comes again comes from another checkpoint.
-  if (restored_.count(iterator) || next.seed != next_.seed) restored_.clear();
-  if (restored_.empty() || next.number > next_.number) next_ = next;
-  restored_.insert(iterator);
+  if (next.seed != next_.seed) restored_.clear();
+  restored_[prefix] = {iterator, next};
+  FollowFurthest();
+}
+
+void EpochCounter::Withdraw(const void* iterator) {
+  std::lock_guard lock(mutex_);
+  for (auto own = restored_.begin(); own != restored_.end();)
+    own = own->second.iterator == iterator ? restored_.erase(own) : ++own;
+  FollowFurthest();
+}
+
+void EpochCounter::FollowFurthest() {
+  if (restored_.empty()) return;
+  next_ = restored_.begin()->second.next;
+  for (const auto& [prefix, own] : restored_) {
+    if (own.next.number > next_.number) next_ = own.next;
+  }
 }
 
 void EpochCounter::EndRestore() {
   std::lock_guard lock(mutex_);
   restored_.clear();
+}
+
+IteratorEpoch::~IteratorEpoch() {
+  if (is_just_restored_) counter_->Withdraw(this);
 }
 
 const Epoch& IteratorEpoch::Take() {
@@ -83,7 +103,7 @@ void IteratorEpoch::Restore(const CheckpointReader& reader) {
     epoch.number = reader.Integer(kNextEpoch, 0, Epoch::kMaxNumber + 1);
     epoch.skipped = reader.Integer(kNextSkipped);
   }
-  counter_->Restore(reader.prefix(), epoch);
+  counter_->Restore(this, reader.prefix(), epoch);
   is_just_restored_ = true;
 }
 

@@ -4,9 +4,9 @@
 // Which epoch each iterator of a source reads.
 
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 
 #include "kernels/core/base/random.h"
@@ -39,13 +39,23 @@ class EpochCounter {
 
   // A pipeline may use a source twice. Of the iterators that one checkpoint
   // restores, the furthest says which epoch is next.
-  void Restore(const std::string& iterator, Epoch next);
+  void Restore(const void* iterator, const std::string& prefix, Epoch next);
+  // For one that another checkpoint has replaced before it was read.
+  void Withdraw(const void* iterator);
   void EndRestore();
 
  private:
+  struct Restored {
+    const void* iterator;
+    Epoch next;
+  };
+
+  void FollowFurthest() TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
   mutable std::mutex mutex_;
   Epoch next_ TF_GUARDED_BY(mutex_);
-  std::set<std::string> restored_ TF_GUARDED_BY(mutex_);
+  std::map<std::string, Restored> restored_
+      TF_GUARDED_BY(mutex_);  // By prefix.
 };
 
 // An iterator's epoch. It is taken at the first element, because Keras makes
@@ -53,6 +63,7 @@ class EpochCounter {
 class IteratorEpoch {
  public:
   explicit IteratorEpoch(EpochCounter* counter) : counter_(counter) {}
+  ~IteratorEpoch();
 
   bool taken() const { return epoch_.has_value(); }
   const Epoch& Take();

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "kernels/core/base/digest.h"
+#include "kernels/ops/source/batch_maker.h"
 
 namespace tfdata_ext {
 namespace {
@@ -48,14 +49,12 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
                                bool* end_of_sequence) override {
     std::lock_guard lock(mutex_);
     *end_of_sequence = false;
-    return Guarded([&] {
-      BeginElement(ctx);
-      *end_of_sequence = !Collect(ctx);
-      if (*end_of_sequence) {
-        reader_.reset();
-        return;
-      }
-      *out = reader_->Fill(ctx->allocator({}), dataset()->is_batched());
+    return AfterPause(Guarded([&] {
+      std::optional<BatchMaker::Element> element = Next(ctx);
+      *end_of_sequence = !element;
+      if (!element) return maker_.reset();
+      if (element->fault) std::rethrow_exception(element->fault);
+      *out = std::move(element->tensors);
       // What follows trusts the declared shapes, even those of a direct call.
       for (size_t i = 0; i < out->size(); ++i) {
         if (output_shapes()[i].IsCompatibleWith((*out)[i].shape())) continue;
@@ -64,7 +63,7 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
                     ", but output_shapes says ",
                     output_shapes()[i].DebugString(), ".");
       }
-    });
+    }));
   }
 
   absl::Status SkipInternal(tf::data::IteratorContext* ctx, int count,
@@ -77,6 +76,7 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
       *skipped = std::min<int64_t>(count, left);
       *end_of_sequence = count > left;
       batches_ += *skipped;
+      if (maker_ && *skipped > 0) maker_->Skip();
       Advance(std::min(SaturatingMultiply(*skipped, dataset()->step()), items));
       return absl::OkStatus();
     }
@@ -118,40 +118,54 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
       const auto damaged = checkpoint.Integers(kDamaged);
       damaged_ = {damaged.begin(), damaged.end()};
       RestoreEpoch(checkpoint, reader);
+      maker_.reset();
       order_.reset();
-      reader_.reset();
     });
   }
 
  private:
-  // Adds the next batch's items to the reader and moves past them. If a block
-  // is damaged it throws and stays, so that the other items are not lost.
-  bool Collect(tf::data::IteratorContext* ctx) {
+  // Nothing at the end. If it throws, the iterator stays where it is: at
+  // damage, so that the batch's other items are not lost.
+  std::optional<BatchMaker::Element> Next(tf::data::IteratorContext* ctx) {
+    const int threads = BeginElement(ctx);
     if (!has_splits()) TakeEpoch();
-    if (batches_ == dataset()->max_batches_) return false;
-    if (reader_) reader_->Clear();
-    int64_t missing = dataset()->step(), passed = 0;
+    if (batches_ == dataset()->max_batches_ ||
+        (positions_.empty() && !TakeSplit()))
+      return std::nullopt;
+    if (!maker_) {
+      maker_.emplace(
+          [&](Workers* workers) { return dataset()->MakeSource(workers); },
+          Order(),
+          BatchMaker::Shape{dataset()->step(), dataset()->is_batched()},
+          ctx->allocator({}));
+    }
+    std::optional<BatchMaker::Element> element =
+        maker_->TakeAhead(positions_[0], threads, damaged_);
+    int64_t passed = dataset()->step();
+    if (!element && Collect(ctx, &passed)) element = maker_->Fill();
+    Advance(passed);
+    batches_ += element.has_value();
+    return element;
+  }
+
+  // Adds the next batch's items, and says whether there are enough.
+  bool Collect(tf::data::IteratorContext* ctx, int64_t* passed) {
+    maker_->Clear();
+    int64_t missing = dataset()->step();
+    *passed = 0;
     for (size_t i = 0; missing > 0 && (i < positions_.size() || TakeSplit());
          ++i) {
-      if (!reader_) reader_ = dataset()->MakeReader();
       for (Span rest = positions_[i]; missing > 0 && rest.size() > 0;) {
         ThrowIfCancelled(ctx->cancellation_manager());
         const Span now = {rest.begin,
                           rest.begin + std::min(missing, rest.size())};
-        reader_->Anticipate(ctx, Order(), now, rest.end);
-        items_.clear();
-        Order().AppendItems(now, &items_);
-        missing -= reader_->Add(items_, &damaged_);
-        passed += now.size();
+        missing -= maker_->Add(now, rest.end, &damaged_);
+        *passed += now.size();
         rest.begin = now.end;
       }
     }
-    Advance(passed);
-    if (missing == dataset()->step() ||
-        (missing > 0 && dataset()->drop_remainder_))
-      return false;
-    ++batches_;
-    return true;
+    return missing == 0 ||
+           (missing < dataset()->step() && !dataset()->drop_remainder_);
   }
 
   void TakeEpoch() {
@@ -205,8 +219,7 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
   // Made at the first element, because Keras makes iterators that it never
   // reads.
   std::optional<EpochOrder> order_ TF_GUARDED_BY(mutex_);
-  std::unique_ptr<ItemReader> reader_ TF_GUARDED_BY(mutex_);
-  std::vector<Span> items_ TF_GUARDED_BY(mutex_);
+  std::optional<BatchMaker> maker_ TF_GUARDED_BY(mutex_);
 };
 
 IndexedDataset::IndexedDataset(tf::OpKernelContext* ctx)
@@ -247,7 +260,9 @@ std::unique_ptr<tf::data::IteratorBase> IndexedDataset::MakeIteratorInternal(
 int64_t IndexedDataset::Fingerprint() const {
   std::call_once(fingerprint_once_, [&] {
     if (!is_in_memory_) return;
-    const auto reader = MakeReader();
+    Workers none;
+    const auto source = MakeSource(&none);
+    const auto reader = source->MakeReader();
     const int64_t items = segments_.item_count(),
                   samples = std::min(items, kSampledItems);
     std::set<int64_t> damaged;

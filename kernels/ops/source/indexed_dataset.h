@@ -7,10 +7,9 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <set>
-#include <vector>
 
 #include "kernels/core/order/order.h"
+#include "kernels/ops/source/item_source.h"
 #include "kernels/ops/source/source_dataset.h"
 
 // Starts an op's definition with the arguments that IndexedDataset reads.
@@ -27,27 +26,6 @@
 
 namespace tfdata_ext {
 
-// Makes batches out of items, for one iterator.
-class ItemReader {
- public:
-  virtual ~ItemReader() = default;
-
-  // Says that the positions `now` are about to be read, and then those up to
-  // `horizon`.
-  virtual void Anticipate(tf::data::IteratorContext* ctx,
-                          const EpochOrder& order, Span now, int64_t horizon) {}
-
-  // Forgets the items added so far.
-  virtual void Clear() = 0;
-  // Returns how many items were added, which leaves out those of `damaged`
-  // blocks. On finding another such block, it adds it there and throws.
-  virtual int64_t Add(const std::vector<Span>& items,
-                      std::set<int64_t>* damaged) = 0;
-  // The added items as a batch, or the only one by itself.
-  virtual std::vector<tf::Tensor> Fill(tf::Allocator* allocator,
-                                       bool as_batch) = 0;
-};
-
 class IndexedDataset : public SourceDataset {
  public:
   int64_t CardinalityInternal(tf::data::CardinalityOptions) const final;
@@ -59,7 +37,8 @@ class IndexedDataset : public SourceDataset {
  protected:
   explicit IndexedDataset(tf::OpKernelContext* ctx);
 
-  virtual std::unique_ptr<ItemReader> MakeReader() const = 0;
+  // For one iterator. `workers` is destroyed before the result.
+  virtual std::unique_ptr<ItemSource> MakeSource(Workers* workers) const = 0;
   std::unique_ptr<tf::data::IteratorBase> MakeIteratorInternal(
       const std::string& prefix) const final;
 

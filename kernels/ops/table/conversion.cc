@@ -142,17 +142,6 @@ ConversionPlan::ConversionPlan(const tf::NodeDef& def, bool is_batched) {
           "output_types must be ", tf::DataTypeVectorString(output_types), ".");
 }
 
-std::vector<tf::Tensor> Conversion::Convert(const std::vector<RowRun>& rows,
-                                            tf::Allocator* allocator,
-                                            bool as_batch) {
-  std::vector<tf::Tensor> tensors;
-  tensors.reserve(plan_.outputs.size());
-  for (const ConversionPlan::Output& output : plan_.outputs) {
-    tensors.push_back(ConvertOutput(output, rows, allocator, as_batch));
-  }
-  return tensors;
-}
-
 tf::Tensor Conversion::ConvertOutput(const ConversionPlan::Output& output,
                                      const std::vector<RowRun>& rows,
                                      tf::Allocator* allocator, bool as_batch) {

@@ -54,13 +54,11 @@ class Conversion {
       : plan_(plan), gather_(plan.max_tensor_bytes) {}
 
   // Without `as_batch` there is one row, and no dimension for it.
-  std::vector<tf::Tensor> Convert(const std::vector<RowRun>& rows,
-                                  tf::Allocator* allocator, bool as_batch);
-
- private:
   tf::Tensor ConvertOutput(const ConversionPlan::Output& output,
                            const std::vector<RowRun>& rows,
                            tf::Allocator* allocator, bool as_batch);
+
+ private:
   void WriteStrings(const Leaf& leaf, tf::Tensor* tensor);
 
   const ConversionPlan& plan_;

@@ -16,7 +16,7 @@ class TimeseriesDataset : public IndexedDataset {
   explicit TimeseriesDataset(tf::OpKernelContext* ctx);
 
  protected:
-  std::unique_ptr<ItemReader> MakeReader() const override;
+  std::unique_ptr<ItemSource> MakeSource(Workers*) const override;
 
  private:
   class Reader;
@@ -172,8 +172,8 @@ int64_t TimeseriesDataset::ReadOutputs() {
   return last_start;
 }
 
-std::unique_ptr<ItemReader> TimeseriesDataset::MakeReader() const {
-  return std::make_unique<Reader>(*this);
+std::unique_ptr<ItemSource> TimeseriesDataset::MakeSource(Workers*) const {
+  return std::make_unique<LoadedItems<Reader, TimeseriesDataset>>(*this);
 }
 
 REGISTER_INDEXED_DATASET_OP("Ext>TimeseriesDataset")

@@ -1,0 +1,53 @@
+#ifndef TFDATA_EXT_KERNELS_CORE_TABLE_ROW_LAYOUT_H_
+#define TFDATA_EXT_KERNELS_CORE_TABLE_ROW_LAYOUT_H_
+
+// Packs each row's single numbers side by side, as their tensors hold them. A
+// shuffle then pays a cache miss or two for a row, not one for each column.
+
+#include <cstdint>
+#include <vector>
+
+#include "kernels/core/table/gather.h"
+
+namespace tfdata_ext {
+
+class RowLayout {
+ public:
+  // The adjacent leaves that make one tensor.
+  struct Output {
+    int first_leaf;
+    int leaf_count;
+  };
+
+  // `leaves` must outlive this.
+  RowLayout(const std::vector<Leaf>& leaves,
+            const std::vector<Output>& outputs);
+
+  int64_t row_bytes() const { return row_bytes_; }
+  int64_t leaf_count() const { return packed_leaves_.size(); }
+  bool HasOutput(int output) const { return fields_[output].bytes > 0; }
+  bool HasLeaf(int leaf) const { return offsets_[leaf] >= 0; }
+  bool has_all() const { return packed_leaves_.size() == leaves_.size(); }
+
+  // Writes the rows one after another. Throws as Gather does.
+  void Pack(const std::vector<RowRun>& rows, Gather& gather, char* out) const;
+  // Copies one output of each of these packed rows to its tensor.
+  void Unpack(int output, const char* const* rows, int64_t count,
+              void* out) const;
+
+ private:
+  struct Field {
+    int64_t offset = 0;
+    int64_t bytes = 0;
+  };
+
+  const std::vector<Leaf>& leaves_;
+  std::vector<Field> fields_;     // By output.
+  std::vector<int64_t> offsets_;  // By leaf, or -1.
+  std::vector<int> packed_leaves_;
+  int64_t row_bytes_ = 0;
+};
+
+}  // namespace tfdata_ext
+
+#endif  // TFDATA_EXT_KERNELS_CORE_TABLE_ROW_LAYOUT_H_
