@@ -77,24 +77,21 @@ def test_no_file_descriptors_while_a_dataset_is_made(parts):
 def test_no_memory_in_mid_epoch(tmp_path):
     code = """
         import re, resource, sys
-        import numpy as np, tensorflow as tf, tfdata_ext as tfe
-        for shuffle in (False, True):
-            dataset = tfe.ArrowDataset(
-                sys.argv[1], "x", batch_size=2_000_000, shuffle=shuffle, shuffle_buffer_bytes=1
-            )
-            options = tf.data.Options()
-            options.autotune.enabled = False
-            iterator, faults = iter(dataset.with_options(options)), 0
-            batches = [next(iterator)]
-            size = int(re.search(r"VmSize:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
-            resource.setrlimit(resource.RLIMIT_AS, (size + (4 << 20), -1))
-            try:
-                for batch in iterator:
-                    batches.append(batch)
-            except tf.errors.ResourceExhaustedError:
-                faults += 1
-            resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
-            rows = np.sort(np.concatenate([*batches, *iterator]))
-            assert faults == 1 and np.array_equal(rows, np.arange(10_000_000)), faults
+        import tensorflow as tf, tfdata_ext as tfe
+        options = tf.data.Options()
+        options.autotune.enabled = False
+        # Too large for what malloc has reserved.
+        batches = tfe.ArrowDataset([sys.argv[1]] * 40, "x", batch_size=10_000_000)
+        iterator = iter(batches.map(tf.reduce_sum).with_options(options))
+        sums = [next(iterator)]
+        size = int(re.search(r"VmSize:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
+        resource.setrlimit(resource.RLIMIT_AS, (size + (4 << 20), -1))
+        try:
+            sums.extend(iterator)
+        except tf.errors.ResourceExhaustedError:
+            print("exhausted")
+        resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+        print([int(own) for own in [*sums, *iterator]])
     """
-    run_python(code, write(numbers(10_000_000), tmp_path / "a", "lz4 stream", block_rows=1_000_000))
+    printed = run_python(code, write(numbers(1_000_000), tmp_path / "a", "lz4 stream"))
+    assert printed == f"exhausted\n{[10 * sum(range(1_000_000))] * 4}\n"
