@@ -12,7 +12,8 @@ export TFDATA_EXT_TEST_DATA
 endif
 
 CXX_FILES := $(wildcard kernels/*/*/*.cc kernels/*/*/*.h)
-NATIVE := $(MAKE) --no-print-directory -j$(shell nproc) -f tools/native.mk
+BAZEL := TFDATA_EXT_PYTHON=$(BIN)/python tools/bazel/run
+FUZZ_SECONDS ?= 60
 installed = $(1:%=$(VENV)/.installed-%)
 
 .PHONY: help build test lint format demo bench bazel-test sanitize fuzz test-older clean
@@ -47,13 +48,14 @@ bench: build $(call installed,test) ## Time each workload beside its peers (ARGS
 	$(BIN)/python -m benchmarks $(ARGS)
 
 bazel-test: $(call installed,test demo-data) ## Build with Bazel, and run the C++ and Python tests
-	TFDATA_EXT_PYTHON=$(BIN)/python tools/bazel/run test //... $(ARGS)
+	$(BAZEL) test //... $(ARGS)
 
-sanitize: $(call installed,build) ## Run the C++ tests under AddressSanitizer and UBSan
-	@$(NATIVE) sanitize PYARROW="$$($(BIN)/python -c 'import pyarrow; print(*pyarrow.__path__)')"
+sanitize: $(call installed,build) ## Run the C++ tests under ASan, UBSan and ThreadSanitizer
+	$(BAZEL) test --config=asan //kernels/core/... //kernels/arrow/... --build_tests_only
+	$(BAZEL) test --config=tsan //kernels/core/...
 
-fuzz: ## Run each fuzzer for FUZZ_SECONDS (needs clang with libFuzzer)
-	@$(NATIVE) fuzz
+fuzz: $(call installed,build) ## Run each fuzzer for FUZZ_SECONDS (needs clang with libFuzzer)
+	$(BAZEL) test --config=fuzz //kernels/core/... --test_arg=-max_total_time=$(FUZZ_SECONDS)
 
 check-%: $(call installed,test) ## Install a wheel, sdist or git URL in a new environment, and train
 	$(BIN)/python tools/check_install.py $*
