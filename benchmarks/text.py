@@ -10,6 +10,7 @@ import tfdata_ext as tfe
 from benchmarks.harness import Contender, Workload
 
 BATCH = 256
+BUFFER = 100_000
 VOCABULARY = 30_000
 WORDS = 50_000
 
@@ -35,17 +36,25 @@ def write_corpus(path: Path, lines: int) -> list[str]:
     return words[:VOCABULARY]
 
 
-def _workload(path: Path, scale: float, target: float | None) -> Workload:
+def _workload(path: Path, scale: float, target: float | None, shuffle: bool = False) -> Workload:
     lines = int(600_000 * scale)
     words = write_corpus(path, lines)
-    ours = tfe.TokenizedTextDataset(path, vocab=tfe.Vocab(words), batch_size=BATCH, pad=True)
+    ours = tfe.TokenizedTextDataset(
+        path,
+        vocab=tfe.Vocab(words),
+        batch_size=BATCH,
+        pad=True,
+        shuffle=shuffle,
+        shuffle_buffer_size=BUFFER,
+    )
     ids = tf.lookup.KeyValueTensorInitializer(words, tf.range(4, 4 + len(words), dtype=tf.int64))
     table = tf.lookup.StaticHashTable(ids, default_value=3)
 
     def encode(batch: tf.Tensor) -> tf.Tensor:
         return tf.ragged.map_flat_values(table.lookup, tf.strings.split(batch)).to_tensor()
 
-    core = tf.data.TextLineDataset(str(path), "GZIP" if path.suffix == ".gz" else None).batch(BATCH)
+    core = tf.data.TextLineDataset(str(path), "GZIP" if path.suffix == ".gz" else None)
+    core = (core.shuffle(BUFFER) if shuffle else core).batch(BATCH)
     core = core.map(encode, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
 
     def scan() -> int:
@@ -57,11 +66,15 @@ def _workload(path: Path, scale: float, target: float | None) -> Workload:
         Contender("core split and look-up", core, target=target),
         Contender("a newline scan of the file", scan, "limit"),
     ]
-    return Workload("lines", lines, BATCH, contenders)
+    return Workload("lines", lines, BATCH, contenders, is_shuffled=shuffle)
 
 
 def text(folder: Path, scale: float) -> Workload:
-    return _workload(folder / "corpus.txt", scale, target=4)
+    return _workload(folder / "corpus.txt", scale, target=6)
+
+
+def shuffled_text(folder: Path, scale: float) -> Workload:
+    return _workload(folder / "corpus.txt", scale, target=6, shuffle=True)
 
 
 def gzip_text(folder: Path, scale: float) -> Workload:

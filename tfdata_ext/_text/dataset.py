@@ -10,8 +10,11 @@ from tfdata_ext._base.errors import warn
 from tfdata_ext._base.reading import Reading
 from tfdata_ext._storage.location import is_path
 from tfdata_ext._text.buckets import bucket_by, checked_batching
-from tfdata_ext._text.files import check_parallel, find_text_files, iconv_name
+from tfdata_ext._text.contents import text_starts, warn_of_other_formats
+from tfdata_ext._text.files import checked_newline, find_text_files, iconv_name
 from tfdata_ext._text.kernel import Batching, PlannedText, Side, TextKernelDataset, TextPlan
+from tfdata_ext._text.line_counts import check_parallel
+from tfdata_ext._text.subwords import warn_if_text_is_not_in_pieces
 from tfdata_ext._text.vocab import RESERVED, Vocab
 
 
@@ -26,6 +29,8 @@ class TokenizedTextDataset(PlannedText):
         encoding: The files' encoding, by a name that Python knows. `None` is UTF-8.
         delimiter: What separates tokens. `None` is any run of white space.
         max_length: Lines of more tokens are dropped. BOS and EOS do not count.
+        newline: `"\n"` ends lines at LF and CRLF only. `""` ends them at CR too, and so does
+            `None`, which also warns of a stray CR.
         truncate: Cuts lines to `max_length` instead of dropping them.
         skip_blank: Drops blank lines.
         vocab: A `Vocab` or the path of one, which turns tokens into `int64` ids. For parallel
@@ -49,7 +54,8 @@ class TokenizedTextDataset(PlannedText):
 
     Raises:
         FileNotFoundError: No file matches.
-        ValueError: An argument is wrong, or parallel text has unequal line counts.
+        ValueError: An argument is wrong, a file is an archive or has another compression, or
+            parallel text has unequal line counts.
 
     Example:
         >>> from pathlib import Path
@@ -68,6 +74,7 @@ class TokenizedTextDataset(PlannedText):
         delimiter: str | None = None,
         max_length: int | None = None,
         *,
+        newline: str | None = None,
         truncate: bool = False,
         skip_blank: bool = False,
         vocab: Any = None,
@@ -100,6 +107,7 @@ class TokenizedTextDataset(PlannedText):
             sides=list(sides.values()),
             keys=list(sides) if isinstance(file_paths, Mapping) else None,
             encoding=iconv_name(encoding),
+            newline=checked_newline(newline) or "",
             delimiter=(delimiter or "").encode(),
             max_length=INT64_MAX if max_length is None else max_length,
             truncate=checks.flag("truncate", truncate),
@@ -109,9 +117,16 @@ class TokenizedTextDataset(PlannedText):
             reading=reading,
             shuffle_buffer_size=buffer_size if reading.shuffle else 0,
         )
+        for key, side in sides.items():
+            starts = text_starts(side.files, plan.encoding)
+            # Counting the lines of parallel text finds every stray CR.
+            warn_of_other_formats(starts, delimiter, "" if len(sides) > 1 else newline)
+            label = f"vocab[{key!r}]" if isinstance(vocab, Mapping) else "vocab"
+            warn_if_text_is_not_in_pieces(side.vocabulary[len(RESERVED) :], label, starts.values())
         if len(sides) > 1:
             files = {key: side.files for key, side in sides.items()}
-            plan = dataclasses.replace(plan, part_per_file=check_parallel(files, plan.encoding))
+            paired = check_parallel(files, plan.encoding, newline)
+            plan = dataclasses.replace(plan, part_per_file=paired)
 
         if bucket_length_fn is not None and batching.boundaries:
             lines = TextKernelDataset(plan, Batching(), name)

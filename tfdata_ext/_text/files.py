@@ -1,16 +1,11 @@
-"""Finds text files, their compression and encoding, and how parallel ones line up."""
+"""Finds text files, with their compression, encoding and line endings."""
 
 import codecs
 import dataclasses
+import functools
 import os
-from collections.abc import Mapping, Sequence
 from typing import Any
 
-import tensorflow as tf
-
-from tfdata_ext._base.eager import eagerly
-from tfdata_ext._base.errors import warn
-from tfdata_ext._base.native import ops
 from tfdata_ext._storage.listing import find_files
 from tfdata_ext._storage.location import Location
 
@@ -43,7 +38,6 @@ _ENCODINGS = {
     "euc_kr": "EUC-KR",
     "cp949": "CP949",
 }
-_TABLE_EXTENSIONS = (".parquet", ".arrow", ".feather")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +46,17 @@ class TextFile:
     compression: str  # Empty for none.
 
     def signature_parts(self) -> list[Any]:
-        return [self.compression, *self.location.text_identity()]
+        return [self.compression, *self._identity]
+
+    @property
+    def stored_start(self) -> bytes:
+        """Its first bytes as they are stored, which cost no further read."""
+        _, both_ends = self._identity
+        return both_ends[: len(both_ends) // 2]
+
+    @functools.cached_property
+    def _identity(self) -> list[Any]:
+        return self.location.text_identity()
 
 
 def compression_by_extension(location: Location) -> str:
@@ -73,6 +77,17 @@ def iconv_name(encoding: Any) -> str:
         ) from None
 
 
+def checked_newline(newline: Any) -> str | None:
+    if not isinstance(newline, str | None):
+        raise TypeError(f"newline must be a string or None, got {newline!r}.")
+    if newline not in (None, "", "\n"):
+        raise ValueError(
+            f'newline={newline!r} is not supported. Pass "\\n" to end lines at LF and CRLF, or "" '
+            "to end them at CR too."
+        )
+    return newline
+
+
 def find_text_files(name: str, paths: Any, compression_type: Any) -> list[TextFile]:
     if compression_type is not None:
         if not isinstance(compression_type, str):
@@ -90,61 +105,7 @@ def find_text_files(name: str, paths: Any, compression_type: Any) -> list[TextFi
                 f"{found.location} is a pipe or a device, which cannot be read again in each "
                 "epoch. Save its text to a file."
             )
-        if found.location.name.lower().endswith(_TABLE_EXTENSIONS):
-            warn(f"{found.location} is read as text. For a table, use ArrowDataset.")
         by_extension = compression_by_extension(found.location)
         compression = by_extension if compression_type is None else compression_type.lower()
         files.append(TextFile(found.location, compression))
     return files
-
-
-def _count_lines(file: TextFile, encoding: str, damage: list[Exception]) -> int | None:
-    try:
-        with eagerly():
-            return int(ops.ext_count_lines(file.location.for_kernel, file.compression, encoding))
-    except tf.errors.DataLossError as error:
-        damage.append(error)
-        return None
-
-
-def _unequal(sizes: Sequence[str]) -> ValueError:
-    return ValueError(
-        f"Parallel text needs as many lines on every side, but {', and '.join(sizes)}. "
-        "Look for a missing line, a blank one at the end, or a stray line break (CR is one)."
-    )
-
-
-def check_parallel(sides: Mapping[Any, Sequence[TextFile]], encoding: str) -> bool:
-    """Refuses unequal sides, and says whether their files pair off one to one.
-
-    It reads all the text, because one missing line would spoil every pair after it for a whole
-    epoch before an iterator could notice.
-    """
-    damage: list[Exception] = []
-    counts = [[_count_lines(file, encoding, damage) for file in files] for files in sides.values()]
-    paired = len({len(side) for side in counts}) == 1
-    uneven = [i for i, row in enumerate(zip(*counts, strict=False)) if len(set(row) - {None}) > 1]
-    # With one count unknown, equal totals prove the pairing, and iteration reports the damage.
-    if paired and (len(damage) > 1 or (damage and uneven)):
-        raise damage[0]
-    if paired and not uneven:
-        return True
-    totals = [None if None in side else sum(filter(None, side)) for side in counts]
-    if paired and len(set(totals)) > 1:
-        first = uneven[0]
-        raise _unequal(
-            [
-                f"{files[first].location} has {side[first]}"
-                for files, side in zip(sides.values(), counts, strict=True)
-            ]
-        )
-    if len(set(totals) - {None}) > 1:
-        raise _unequal(
-            [
-                f"{key!r} has {total} in {files[0].location}"
-                + (f" and {len(files) - 1} more" if len(files) > 1 else "")
-                for (key, files), total in zip(sides.items(), totals, strict=True)
-                if total is not None
-            ]
-        )
-    return False

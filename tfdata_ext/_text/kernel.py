@@ -76,6 +76,7 @@ class TextPlan:
     keys: Sequence[Any] | None = None  # Of parallel text, sorted as tf.data flattens a dict.
     part_per_file: bool = True
     encoding: str = "UTF-8"
+    newline: str = ""  # "\n" if a CR alone ends no line.
     delimiter: bytes = b""
     max_length: int = INT64_MAX
     truncate: bool = False
@@ -109,6 +110,7 @@ class TextKernelDataset(tf_private.Source):
             "drop_remainder": batching.drop_remainder,
             "batched": bool(batching.sizes),
             "pad_to_multiple": batching.pad_to_multiple,
+            "newline": plan.newline,
         }
         sides = [side.signature_parts() for side in plan.sides]
         signed = sorted(signed_attrs(attrs, _FORMAT_1_ATTRS).items())

@@ -12,6 +12,7 @@ from tfdata_ext._base.eager import eagerly, op_input
 from tfdata_ext._base.errors import warn
 from tfdata_ext._base.native import ops
 from tfdata_ext._storage.location import is_path
+from tfdata_ext._text.subwords import warn_if_of_a_tokenizer
 from tfdata_ext._text.vocab_count import rank_tokens
 from tfdata_ext._text.vocab_files import read_lines, write_lines
 
@@ -38,15 +39,23 @@ class Vocab:
             )
         listed = [_to_bytes(token) for token in _to_numpy(tokens)]
         _check_distinct(listed, "tokens", lambda index: f"index {index}")
+        warn_if_of_a_tokenizer(listed, "This")
         self._encoded = (*RESERVED, *listed)
 
     @classmethod
-    def from_file(cls, path: str | os.PathLike[str], encoding: str | None = None) -> "Vocab":
+    def from_file(
+        cls,
+        path: str | os.PathLike[str],
+        encoding: str | None = None,
+        *,
+        newline: str | None = None,
+    ) -> "Vocab":
         r"""Reads one token a line, without the reserved ones, as a corpus is read.
 
         Args:
             path: The file, which is decompressed if its extension says so.
             encoding: As for `TokenizedTextDataset`. `None` is UTF-8.
+            newline: As for `TokenizedTextDataset`.
 
         Raises:
             ValueError: A token is repeated, a line before the last token is blank, or the file
@@ -58,7 +67,7 @@ class Vocab:
             >>> tfe.Vocab.from_file("words.txt").tokens
             ['<PAD>', '<BOS>', '<EOS>', '<UNK>', 'the', 'cat']
         """
-        path, lines = read_lines(path, encoding)
+        path, lines = read_lines(path, encoding, newline)
         while lines and not lines[-1]:
             lines.pop()
         if b"" in lines:

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_ext._base import tf_private
+from tfdata_ext._base import interruptible, tf_private
 from tfdata_ext._base.checks import INT64_MAX
 from tfdata_ext._base.native import ops
 from tfdata_ext._text.kernel import PlannedText
@@ -42,4 +42,4 @@ def rank_tokens(dataset: Any, min_count: int, max_size: int) -> list[bytes]:
         ops.ext_rank_tokens_dataset, min_count=min_count, max_size=min(max_size, INT64_MAX)
     )
     ranked = tf_private.Transformation(dataset, op, tf.TensorSpec([None], tf.string), name=None)
-    return next(iter(ranked)).numpy().tolist()
+    return next(interruptible.elements(ranked)).numpy().tolist()

@@ -9,30 +9,61 @@ from typing import Any
 import pyarrow as pa
 import tensorflow as tf
 
+from tfdata_ext._base import interruptible
 from tfdata_ext._base.eager import eagerly
-from tfdata_ext._base.errors import fault_of
+from tfdata_ext._base.errors import fault_of, warn
 from tfdata_ext._storage.location import Location
-from tfdata_ext._text.files import compression_by_extension, find_text_files, iconv_name
+from tfdata_ext._text.contents import is_json, text_starts, warn_of_other_formats
+from tfdata_ext._text.files import (
+    TextFile,
+    checked_newline,
+    compression_by_extension,
+    find_text_files,
+    iconv_name,
+)
 from tfdata_ext._text.kernel import Batching, Side, TextKernelDataset, TextPlan
+from tfdata_ext._text.line_counts import count_lines, warn_of_stray_crs
+from tfdata_ext._text.subwords import RECIPE
 
 
-def read_lines(path: Any, encoding: str | None) -> tuple[str, list[bytes]]:
+def read_lines(path: Any, encoding: str | None, newline: str | None) -> tuple[str, list[bytes]]:
     files = find_text_files("path", path, None)
     if len(files) > 1:
         raise ValueError(f"A vocabulary is one file, but {path!r} stands for {len(files)}.")
+    (file,) = files
     # No line holds this delimiter, so each is one token.
-    plan = TextPlan([Side(files)], encoding=iconv_name(encoding), delimiter=b"\n")
+    plan = TextPlan(
+        [Side(files)],
+        encoding=iconv_name(encoding),
+        newline=checked_newline(newline) or "",
+        delimiter=b"\n",
+    )
+    _check_contents(file, plan.encoding)
+    if newline is None:
+        warn_of_stray_crs([count_lines(file, plan.encoding, None)], "later ids may be shifted")
     with eagerly():
-        batches = TextKernelDataset(plan, Batching(sizes=(1 << 16,)))
+        batches = interruptible.elements(TextKernelDataset(plan, Batching(sizes=(1 << 16,))))
         try:
-            return str(files[0].location), [
-                line for batch in batches for line in batch.values.numpy()
-            ]
+            return str(file.location), [line for batch in batches for line in batch.values.numpy()]
         except tf.errors.InvalidArgumentError as error:
             raise ValueError(
-                f"{files[0].location}: {fault_of(error).cause}. Save the vocabulary as UTF-8, one "
+                f"{file.location}: {fault_of(error).cause}. Save the vocabulary as UTF-8, one "
                 "token a line, or pass encoding= to Vocab.from_file."
             ) from None
+
+
+def _check_contents(file: TextFile, encoding: str) -> None:
+    starts = text_starts([file], encoding)
+    start = starts.get(file, "")
+    if is_json(file, start):
+        warn(
+            f"{file.location} is JSON, but is read as one token a line. For a list of words, pass "
+            f"Vocab(json.load(file)). {RECIPE}"
+        )
+    elif start.startswith("\n") and "<unk>" in start and "\0" in start:
+        raise ValueError(f"{file.location} is a SentencePiece model, not a list of words. {RECIPE}")
+    else:
+        warn_of_other_formats(starts, delimiter="\n", newline="")
 
 
 def write_lines(path: str | os.PathLike[str], lines: Iterable[bytes]) -> None:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <new>
 #include <span>
 #include <string>
 #include <utility>
@@ -27,8 +28,8 @@ class File : public ByteSource {
 
   size_t Read(char* out, size_t capacity) override {
     const size_t size = file_.ReadAt(offset_, out, capacity);
-    // A file that is cut or rewritten under us would seem to end well.
-    if (size == 0) file_.CheckUnchanged();
+    // After the read, so that no byte of a rewritten file is ever returned.
+    file_.CheckUnchanged();
     offset_ += size;
     return size;
   }
@@ -76,6 +77,27 @@ arrow::Compression::type CodecNamed(const std::string& name) {
   return arrow::Compression::BZ2;
 }
 
+std::unique_ptr<arrow::util::Codec> OpenCodec(const std::string& name) {
+  const arrow::Compression::type type = CodecNamed(name);
+  if (type != arrow::Compression::ZSTD) {
+    return Unwrap(arrow::util::Codec::Create(type));
+  }
+  // By default zstd refuses what --long=28 and above have written.
+  constexpr int kWindowLogMax = 100;  // ZSTD_d_windowLogMax in zstd.h.
+  arrow::util::ZstdCodecOptions options;
+  options.decompression_context_params = {{kWindowLogMax, 31}};
+  return Unwrap(arrow::util::Codec::Create(type, options));
+}
+
+// A codec reports a lack of memory as it does damage, but malloc sets errno.
+template <typename Call>
+auto CallCodec(Call call) {
+  errno = 0;
+  auto result = call();
+  if (!result.ok() && errno == ENOMEM) throw std::bad_alloc();
+  return result;
+}
+
 // Reads every member of a compressed file.
 //
 // A codec that fails does not say how much it wrote first. So at damage this
@@ -85,11 +107,14 @@ class Decompressed : public BlockSource {
   explicit Decompressed(const TextFile& file)
       : name_(file),
         file_(file.path),
-        codec_(
-            Unwrap(arrow::util::Codec::Create(CodecNamed(file.compression)))),
-        decompressor_(Unwrap(codec_->MakeDecompressor())) {}
+        codec_(OpenCodec(file.compression)),
+        decompressor_(NewDecompressor()) {}
 
  private:
+  std::shared_ptr<arrow::util::Decompressor> NewDecompressor() {
+    return Unwrap(CallCodec([&] { return codec_->MakeDecompressor(); }));
+  }
+
   std::span<char> NextBlock() override {
     while (true) {
       if (pending_.empty()) {
@@ -102,7 +127,7 @@ class Decompressed : public BlockSource {
           Consume(1);
           continue;
         }
-        Check(decompressor_->Reset());
+        Check(CallCodec([&] { return decompressor_->Reset(); }));
       }
       const size_t size = Step();
       // A second approach makes bytes that were returned already.
@@ -119,9 +144,11 @@ class Decompressed : public BlockSource {
                             : output_was_full_  ? 0
                                                 : 1;
     const int64_t offered = std::min<int64_t>(pending_.size(), allowed);
-    const auto result = decompressor_->Decompress(
-        offered, reinterpret_cast<const uint8_t*>(pending_.data()),
-        output_.size(), reinterpret_cast<uint8_t*>(output_.data()));
+    const auto result = CallCodec([&] {
+      return decompressor_->Decompress(
+          offered, reinterpret_cast<const uint8_t*>(pending_.data()),
+          output_.size(), reinterpret_cast<uint8_t*>(output_.data()));
+    });
     if (!result.ok()) {
       if (damage_ != kInt64Max) throw Damage(result.status().message());
       StartAgain();
@@ -148,7 +175,7 @@ class Decompressed : public BlockSource {
     pending_ = {};
     member_is_over_ = output_was_full_ = false;
     file_.Rewind();
-    decompressor_ = Unwrap(codec_->MakeDecompressor());
+    decompressor_ = NewDecompressor();
   }
 
   Error Damage(const std::string& reason) const {
@@ -177,8 +204,13 @@ using Converter = std::unique_ptr<void, int (*)(iconv_t)>;
 
 Converter OpenConverter(const std::string& encoding) {
   const iconv_t handle = iconv_open(kUtf8, encoding.c_str());
-  Require(handle != reinterpret_cast<iconv_t>(-1),
-          "This system's iconv has no encoding \"", encoding,
+  const bool is_open = handle != reinterpret_cast<iconv_t>(-1);
+  if (!is_open && (errno == EMFILE || errno == ENFILE || errno == ENOMEM)) {
+    throw Error(Error::kResourceExhausted, "There is no file descriptor or ",
+                "memory left to convert from ", encoding)
+        .Advise("Free some, and read on.");
+  }
+  Require(is_open, "This system's iconv has no encoding \"", encoding,
           "\". Install its gconv modules, or convert the files to UTF-8.");
   return {handle, &iconv_close};
 }

@@ -4,14 +4,8 @@
 
 #include "kernels/core/base/error.h"
 #include "kernels/core/base/random.h"
-#include "kernels/core/text/tokenizer.h"
 
 namespace tfdata_ext {
-namespace {
-
-constexpr int64_t kBytesPerPoll = 1 << 20;
-
-}  // namespace
 
 void LineReader::Cursor::MoveTo(int64_t next_file) {
   file = next_file;
@@ -19,34 +13,34 @@ void LineReader::Cursor::MoveTo(int64_t next_file) {
   splitter.reset();
 }
 
+void LineReader::Cursor::Close() {
+  start = position();
+  splitter.reset();
+}
+
 LineReader::LineReader(const TextPlan& plan, TextHost& host)
     : plan_(plan), host_(host), cursors_(plan.sides.size()) {}
 
-bool LineReader::Next() {
+LineReader::Result LineReader::Next() {
+  if (std::exchange(is_unread_, false)) return kLine;
   while (in_part_ || StartPart()) {
-    if (bytes_read_ >= next_poll_) {
-      host_.Poll();
-      next_poll_ = bytes_read_ + kBytesPerPoll;
-    }
-    // If this throws, the sides may be out of step, so the part is over.
-    in_part_ = false;
-    if (!AdvanceAll()) continue;
-    in_part_ = true;
-
+    in_part_ = AdvanceAll();
+    if (!in_part_) continue;
     const bool is_ours = next_shard_ == plan_.shard_index;
     if (++next_shard_ == plan_.shard_count) next_shard_ = 0;
-    if (!is_ours) continue;
-    for (size_t side = 0; side < cursors_.size(); ++side) CheckLine(side);
-    return true;
+    return is_ours ? kLine : kOfOtherShard;
   }
-  return false;
+  return kEndOfShare;
+}
+
+bool LineReader::TakeShare() {
+  if (share_.is_last) return false;
+  share_ = host_.NextShare();
+  return true;
 }
 
 bool LineReader::StartPart() {
-  while (share_.begin == share_.end) {
-    if (share_.is_last) return false;
-    share_ = host_.NextShare();
-  }
+  if (share_.begin == share_.end) return false;
   int64_t part = share_.begin++;
   if (plan_.shuffle_buffer_size > 0 && plan_.parts_are_independent()) {
     part = Permutation(plan_.parts(), DeriveKey(share_.key, 0))(part);
@@ -56,23 +50,37 @@ bool LineReader::StartPart() {
 }
 
 bool LineReader::AdvanceAll() {
-  for (size_t side = 0; side < cursors_.size(); ++side) {
+  // After a lasting fault the sides may be out of step, so the part is over.
+  const auto leave_part = [&](Error error) {
+    in_part_ = false;
+    next_side_ = 0;
+    return error;
+  };
+  for (; next_side_ < cursors_.size(); ++next_side_) {
     try {
-      Advance(side);
+      Advance(next_side_);
     } catch (const Error& error) {
-      throw Error(error).Advise(LeftOut(side));
+      cursors_[next_side_].Close();
+      if (error.is_passing()) throw;
+      throw leave_part(Error(error).Advise(LeftOut(next_side_)));
+    } catch (...) {
+      // A connection or a codec that has failed is not used again.
+      cursors_[next_side_].Close();
+      throw;
     }
   }
   const bool ended = cursors_[0].result == LineSplitter::kEnd;
   for (size_t side = 1; side < cursors_.size(); ++side) {
     if (ended == (cursors_[side].result == LineSplitter::kEnd)) continue;
     const size_t shorter = ended ? 0 : side, longer = ended ? side : 0;
-    throw Error(Error::kInvalidArgument, "ends after ",
-                cursors_[shorter].position().lines, " lines, but ",
-                File(longer).path, " goes on")
-        .About(File(shorter).path)
-        .Advise("Parallel text needs as many lines on every side.");
+    throw leave_part(
+        Error(Error::kInvalidArgument, "ends after ",
+              cursors_[shorter].position().lines, " lines, but ",
+              File(longer).path, " goes on")
+            .About(File(shorter).path)
+            .Advise("Parallel text needs as many lines on every side."));
   }
+  next_side_ = 0;
   return !ended;
 }
 
@@ -84,7 +92,7 @@ void LineReader::Advance(size_t side) {
       if (!source->Skip(cursor.start.offset)) {
         throw ChangedFileError(File(side).path);
       }
-      cursor.splitter.emplace(std::move(source), cursor.start,
+      cursor.splitter.emplace(std::move(source), cursor.start, plan_.newline,
                               plan_.max_line_bytes);
     }
     const int64_t offset = cursor.position().offset;
@@ -93,35 +101,11 @@ void LineReader::Advance(size_t side) {
     if (cursor.result != LineSplitter::kEnd) return;
     if (plan_.part_per_file ||
         cursor.file + 1 == plan_.sides[side].files.size()) {
-      cursor.start = cursor.position();
-      cursor.splitter.reset();
+      cursor.Close();
       return;
     }
     cursor.MoveTo(cursor.file + 1);
   }
-}
-
-void LineReader::CheckLine(size_t side) const {
-  const Cursor& cursor = cursors_[side];
-  const bool is_too_long = cursor.result == LineSplitter::kTooLong;
-  if (!is_too_long && IsUtf8(cursor.line)) return;
-  const TextFile& file = File(side);
-  const int64_t number = cursor.position().lines;
-  if (is_too_long) {
-    throw Error(Error::kInvalidArgument, "line ", number,
-                " is over the limit of ", plan_.max_line_bytes >> 20, " MiB")
-        .At(file.path)
-        .Advise("Break it into shorter lines.");
-  }
-  throw Error(Error::kInvalidArgument, "line ", number, " is not valid ",
-              file.encoding)
-      .At(file.path)
-      .Advise(
-          "Pass the encoding that the file was saved in, such as "
-          "encoding=\"cp1252\" or encoding=\"utf-16\"",
-          file.compression.empty()
-              ? ", or compression_type= if it is compressed."
-              : ".");
 }
 
 const TextFile& LineReader::File(size_t side) const {
@@ -140,14 +124,13 @@ std::string LineReader::LeftOut(size_t side) const {
          from + " on.";
 }
 
-void LineReader::Save(std::vector<int64_t>& numbers) const {
-  numbers.insert(numbers.end(),
-                 {static_cast<int64_t>(share_.key), share_.begin, share_.end,
-                  share_.is_last, in_part_, next_shard_});
+void LineReader::WritePlace(int64_t* numbers) const {
+  const auto write = [&](auto... values) { ((*numbers++ = values), ...); };
+  write(bytes_read_, share_.key, share_.begin, share_.end, share_.is_last,
+        in_part_, next_shard_);
   for (const Cursor& cursor : cursors_) {
     const LineSplitter::Position& at = cursor.position();
-    numbers.insert(numbers.end(), {cursor.file, at.offset, at.lines,
-                                   at.after_cr, at.in_long_line});
+    write(cursor.file, at.offset, at.lines, at.after_cr, at.in_long_line);
   }
 }
 

@@ -15,8 +15,9 @@ constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 }  // namespace
 
 LineSplitter::LineSplitter(std::unique_ptr<ByteSource> source, Position start,
-                           size_t max_line_bytes)
+                           Newline newline, size_t max_line_bytes)
     : source_(std::move(source)),
+      cr_ends_lines_(newline == Newline::kAny),
       max_line_bytes_(max_line_bytes),
       position_(start),
       buffer_(kTextPadding) {}
@@ -28,7 +29,12 @@ LineSplitter::Result LineSplitter::Next(std::string_view* line) {
     // damage, and lose the whole line before it.
     if (position_.after_cr && begin_ < end_) {
       position_.after_cr = false;
-      if (buffer_[begin_] == '\n') Consume(1);
+      if (buffer_[begin_] == '\n') {
+        Consume(1);
+        ++line_feeds_;
+      } else if (lone_crs_++ == 0) {
+        first_lone_cr_ = position_.lines;
+      }
     }
     length = FindEnding(length);
     const bool has_ending = begin_ + length < end_;
@@ -47,6 +53,10 @@ LineSplitter::Result LineSplitter::Next(std::string_view* line) {
       line->remove_prefix(3);
     }
     position_.after_cr = has_ending && buffer_[begin_ + length] == '\r';
+    if (has_ending && !position_.after_cr) {
+      ++line_feeds_;
+      if (!line->empty() && line->back() == '\r') line->remove_suffix(1);
+    }
     Consume(length + has_ending);
     if (!has_ending && line->empty()) return kEnd;
     if (std::exchange(position_.in_long_line, false)) continue;
@@ -56,9 +66,10 @@ LineSplitter::Result LineSplitter::Next(std::string_view* line) {
 }
 
 size_t LineSplitter::FindEnding(size_t scanned) const {
+  const unsigned char other = cr_ends_lines_ ? '\r' : '\n';
   for (size_t at = begin_ + scanned; at < end_; at += 64) {
-    const uint64_t endings = MaskWhere(&buffer_[at], [](ByteVector bytes) {
-      return (bytes == '\n') | (bytes == '\r');
+    const uint64_t endings = MaskWhere(&buffer_[at], [other](ByteVector bytes) {
+      return (bytes == '\n') | (bytes == other);
     });
     if (endings) return std::min(at + LowestBit(endings), end_) - begin_;
   }

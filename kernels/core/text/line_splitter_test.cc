@@ -16,6 +16,28 @@ TEST(EndsLinesAtLfCrlfAndCr) {
   }
 }
 
+TEST(CanKeepALoneCr) {
+  for (size_t max_read : {1, 2, 3, 100}) {
+    for (bool resume : {false, true}) {
+      EXPECT(SplitLines("a\rb\r\nc\r\r\n\r\n\nd\r", max_read, 99, resume,
+                        Newline::kLineFeed) ==
+             Lines{"a\rb", "c\r", "", "", "d\r"});
+    }
+  }
+}
+
+TEST(CountsEndings) {
+  for (size_t max_read : {1, 100}) {
+    LineSplitter splitter(
+        std::make_unique<StringSource>("a\r\nb\rc\nd\re\r", max_read), {},
+        Newline::kAny);
+    std::string_view line;
+    while (splitter.Next(&line) != LineSplitter::kEnd) continue;
+    EXPECT(splitter.line_feeds() == 2 && splitter.lone_crs() == 2);
+    EXPECT(splitter.first_lone_cr() == 2);
+  }
+}
+
 TEST(DropsOnlyALeadingByteOrderMark) {
   EXPECT(SplitLines("\ufeffx\n\ufeffy", 1) == Lines{"x", "\ufeffy"});
   EXPECT(SplitLines("\ufeff\n", 1) == Lines{""});
@@ -29,7 +51,8 @@ TEST(GoesOnAfterALongLine) {
 
 TEST(RefusesALongLineBeforeItsEnd) {
   LineSplitter splitter(
-      std::make_unique<StringSource>(std::string(10000, 'a'), 10), {}, 100);
+      std::make_unique<StringSource>(std::string(10000, 'a'), 10), {},
+      Newline::kAny, 100);
   std::string_view line;
   EXPECT(splitter.Next(&line) == LineSplitter::kTooLong);
   EXPECT(splitter.position().offset == 110);

@@ -8,59 +8,71 @@
 namespace tfdata_ext {
 
 TextBatcher::TextBatcher(const TextPlan& plan, TextHost& host)
-    : plan_(plan),
-      reader_(plan, host),
-      tokenizer_(plan.delimiter),
-      buckets_(plan.batch_sizes.size()) {}
+    : plan_(plan), reader_(plan, host), buckets_(plan.batch_sizes.size()) {}
 
-const TextBatch* TextBatcher::Next() {
-  while (plan_.shuffle_buffer_size > 0 ? ReadShuffled() : Read()) {
-    const size_t index = BucketOfRecord();
-    TextBatch& bucket = buckets_[index];
-    bucket.records.insert(bucket.records.end(), record_.begin(), record_.end());
-    if (++bucket.lines == plan_.batch_sizes[index]) return Emit(bucket);
+const TextBatch* TextBatcher::Peek() {
+  const bool shuffles = plan_.shuffle_buffer_size > 0;
+  while (!ready_ && (shuffles ? TakeShuffled() : TakeInOrder())) continue;
+  for (size_t i = 0; !ready_ && !plan_.drop_remainder && i < buckets_.size();
+       ++i) {
+    if (buckets_[i].lines > 0) ready_ = &buckets_[i];
   }
-  for (TextBatch& bucket : buckets_) {
-    if (bucket.lines > 0 && !plan_.drop_remainder) return Emit(bucket);
-  }
-  return nullptr;
+  return ready_;
 }
 
-bool TextBatcher::Read() {
-  while (reader_.Next()) {
-    if (!MakeRecord(plan_, reader_, tokenizer_, record_)) continue;
-    words_held_ += record_.size();
-    return true;
-  }
-  return false;
+void TextBatcher::Pop() {
+  TextBatch& bucket = *std::exchange(ready_, nullptr);
+  words_held_ -= bucket.records.size();
+  bucket.lines = 0;
+  bucket.records.clear();
 }
 
-bool TextBatcher::ReadShuffled() {
+bool TextBatcher::TakeInOrder() {
+  const RecordView record = reader_.Peek();
+  if (record.size() == 0) return false;
+  AddToBucket(record);
+  words_held_ += record.size();
+  reader_.Pop();
+  return true;
+}
+
+bool TextBatcher::TakeShuffled() {
   std::vector<Records>& buffer = shuffle_buffer_;
-  // A copy has no spare capacity, so no slot keeps the room of a long line.
-  while (buffer.size() < plan_.shuffle_buffer_size && Read()) {
-    buffer.push_back(record_);
+  while (buffer.size() < plan_.shuffle_buffer_size) {
+    const RecordView record = reader_.Peek();
+    if (record.size() == 0) break;
+    buffer.emplace_back(record.begin, record.end);
+    words_held_ += record.size();
+    reader_.Pop();
   }
   if (buffer.empty()) return false;
-  const uint64_t key = DeriveKey(reader_.key(), 1);
+  const uint64_t key = DeriveKey(reader_.place().key(), 1);
   const auto draw = [&](int64_t number) -> Records& {
     return buffer[Below(DeriveKey(key, number), buffer.size())];
   };
   // The buffer outgrows the cache, but the coming draws are known.
   __builtin_prefetch(&draw(draws_ + 4));
   __builtin_prefetch(draw(draws_ + 2).data());
-  Records& drawn = draw(draws_++);
-  record_.assign(drawn.begin(), drawn.end());
+  Records& drawn = draw(draws_);
+  AddToBucket({drawn.data(), drawn.data() + drawn.size()});
+  ++draws_;
   drawn.swap(buffer.back());
   buffer.pop_back();
   return true;
 }
 
-size_t TextBatcher::BucketOfRecord() const {
+void TextBatcher::AddToBucket(RecordView record) {
+  const size_t index = BucketOf(record);
+  TextBatch& bucket = buckets_[index];
+  bucket.records.insert(bucket.records.end(), record.begin, record.end);
+  if (++bucket.lines == plan_.batch_sizes[index]) ready_ = &bucket;
+}
+
+size_t TextBatcher::BucketOf(RecordView record) const {
   const std::vector<int64_t>& boundaries = plan_.bucket_boundaries;
   if (boundaries.empty()) return 0;
   int64_t longest = 0;
-  const uint32_t* words = record_.data();
+  const uint32_t* words = record.begin;
   for (const TextSide& side : plan_.sides) {
     const Tokens tokens(words, side);
     longest = std::max<int64_t>(longest, tokens.size());
@@ -71,18 +83,10 @@ size_t TextBatcher::BucketOfRecord() const {
          boundaries.begin();
 }
 
-const TextBatch* TextBatcher::Emit(TextBatch& bucket) {
-  std::swap(emitted_, bucket);
-  bucket.lines = 0;
-  bucket.records.clear();
-  words_held_ -= emitted_.records.size();
-  return &emitted_;
-}
-
 TextSnapshot TextBatcher::Save() const {
   TextSnapshot snapshot;
   auto& [numbers, records] = snapshot;
-  reader_.Save(numbers);
+  reader_.place().Save(plan_, numbers);
   numbers.push_back(draws_);
   numbers.push_back(shuffle_buffer_.size());
   records.reserve(words_held_);
@@ -111,7 +115,11 @@ void TextBatcher::Restore(const TextSnapshot& snapshot) {
     shuffle_buffer_.push_back(take_records(1));
   }
   for (size_t i = 0; i < buckets_.size(); ++i) {
-    buckets_[i].lines = numbers.Take(0, plan_.batch_sizes[i] - 1);
+    buckets_[i].lines = numbers.Take(0, plan_.batch_sizes[i]);
+    if (buckets_[i].lines == plan_.batch_sizes[i]) {
+      ExpectOfSnapshot(!ready_);
+      ready_ = &buckets_[i];
+    }
     buckets_[i].records = take_records(buckets_[i].lines);
   }
   ExpectOfSnapshot(numbers.done() && words == limit);

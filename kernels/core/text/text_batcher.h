@@ -4,11 +4,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/core/text/line_reader.h"
+#include "kernels/core/text/record_reader.h"
 #include "kernels/core/text/text_plan.h"
 #include "kernels/core/text/text_record.h"
 #include "kernels/core/text/text_snapshot.h"
-#include "kernels/core/text/tokenizer.h"
 
 namespace tfdata_ext {
 
@@ -22,11 +21,15 @@ class TextBatcher {
  public:
   TextBatcher(const TextPlan& plan, TextHost& host);
 
-  // A batch that lasts until the next call, or null at the end. A faulty line
-  // or file throws an Error, which costs no line that was read before it.
-  const TextBatch* Next();
+  void set_threads(int threads) { reader_.set_threads(threads); }
 
-  int64_t bytes_read() const { return reader_.bytes_read(); }
+  // The next batch, or null at the end. A faulty line or file throws an Error,
+  // which costs no line that was read before it. A passing fault costs none.
+  const TextBatch* Peek();
+  // Passes the batch that Peek gave.
+  void Pop();
+
+  int64_t bytes_read() const { return reader_.place().bytes_read(); }
   // The size of the records in a snapshot.
   int64_t bytes_held() const { return words_held_ * sizeof(uint32_t); }
 
@@ -35,21 +38,19 @@ class TextBatcher {
   void Restore(const TextSnapshot& snapshot);
 
  private:
-  // These leave the next record in `record_`, or return false at the end.
-  bool Read();
-  bool ReadShuffled();
+  // These move the next record to its bucket, or return false at the end.
+  bool TakeInOrder();
+  bool TakeShuffled();
 
-  size_t BucketOfRecord() const;
-  const TextBatch* Emit(TextBatch& bucket);
+  void AddToBucket(RecordView record);
+  size_t BucketOf(RecordView record) const;
 
   const TextPlan& plan_;
-  LineReader reader_;
-  Tokenizer tokenizer_;
-  Records record_;
+  RecordReader reader_;
   std::vector<Records> shuffle_buffer_;
   int64_t draws_ = 0;
   std::vector<TextBatch> buckets_;
-  TextBatch emitted_;
+  TextBatch* ready_ = nullptr;  // The bucket that is the next batch.
   int64_t words_held_ = 0;
 };
 

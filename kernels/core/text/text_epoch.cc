@@ -15,16 +15,24 @@ bool Repeats(const Error& error) {
 
 }  // namespace
 
-const TextBatch* TextEpoch::Next() {
-  try {
-    const TextBatch* batch = batcher_.Next();
-    if (batch) ++steps_;
-    return batch;
-  } catch (const Error& error) {
+bool TextEpoch::Next(const std::function<void(const TextBatch&)>& use) {
+  const TextBatch* batch = nullptr;
+  const auto step = [&] {
+    if (batch) batcher_.Pop();
     ++steps_;
+  };
+  try {
+    batch = batcher_.Peek();
+    if (!batch) return false;
+    use(*batch);
+  } catch (const Error& error) {
+    if (error.is_passing()) throw;
+    step();
     if (!Repeats(error)) steps_can_repeat_ = false;
     throw;
   }
+  step();
+  return true;
 }
 
 bool TextEpoch::IsSnapshotDue() const {
@@ -47,7 +55,7 @@ void TextEpoch::Restore(const TextSnapshot& snapshot, int64_t steps) {
   while (steps_ < steps) {
     const int64_t before = steps_;
     try {
-      Next();
+      Next([](const TextBatch&) {});
     } catch (const Error& error) {
       if (!Repeats(error)) throw;
     }

@@ -2,6 +2,7 @@
 #define TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_EPOCH_H_
 
 #include <cstdint>
+#include <functional>
 
 #include "kernels/core/text/text_batcher.h"
 
@@ -16,11 +17,16 @@ class TextEpoch {
  public:
   TextEpoch(const TextPlan& plan, TextHost& host) : batcher_(plan, host) {}
 
-  const TextBatch* Next();
+  // How many may work beside the caller. No result depends on it.
+  void set_threads(int threads) { batcher_.set_threads(threads); }
+
+  // Calls `use` with the next batch, or returns false at the end. After a
+  // passing fault, one in `use` included, the next call gives the same batch.
+  bool Next(const std::function<void(const TextBatch&)>& use);
 
   bool IsSnapshotDue() const;
   TextSnapshot TakeSnapshot();
-  // Batches and faults since the last snapshot.
+  // Batches and lasting faults since the last snapshot.
   int64_t steps() const { return steps_; }
 
   // For a new epoch. An empty snapshot stands for its start.

@@ -6,6 +6,12 @@
 
 namespace tfdata_ext {
 
+Newline NewlineNamed(const std::string& name) {
+  Require(name.empty() || name == "\n",
+          "newline must be empty or a line feed, got \"", name, "\".");
+  return name.empty() ? Newline::kAny : Newline::kLineFeed;
+}
+
 void TextPlan::Check() const {
   Require(!sides.empty(), "There must be at least one side.");
   for (const TextSide& side : sides) {

@@ -13,6 +13,15 @@
 
 namespace tfdata_ext {
 
+// docs/errors.md states this limit. It bounds what one line can cost in memory.
+inline constexpr int64_t kMaxLineTokens = 20'000'000;
+
+// What ends a line besides LF and CRLF: a CR on its own, or nothing.
+enum class Newline { kAny, kLineFeed };
+
+// For an op's attr, which is "" or "\n".
+Newline NewlineNamed(const std::string& name);
+
 struct TextFile {
   std::string path;
   std::string compression;  // Empty for none.
@@ -33,7 +42,11 @@ struct TextPlan {
   bool part_per_file = true;
   int64_t shard_count = 1;
   int64_t shard_index = 0;
+  Newline newline = Newline::kAny;
   int64_t max_line_bytes = kMaxLineBytes;
+  int64_t max_line_tokens = kMaxLineTokens;
+  // How much text is tokenized at a time. No result depends on it.
+  int64_t chunk_bytes = 128 << 10;
 
   std::string delimiter;  // Empty for runs of white space.
   int64_t max_length = kInt64Max;
@@ -69,6 +82,7 @@ class TextHost {
   virtual ~TextHost() = default;
 
   // The file's text as UTF-8, in which bytes that did not convert are invalid.
+  // Any one thread may call this, while the iterator's own calls the others.
   virtual std::unique_ptr<ByteSource> Open(const TextFile& file) = 0;
   virtual TextShare NextShare() = 0;
   // Called often. What it throws interrupts a read, which can be tried again.

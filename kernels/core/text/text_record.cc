@@ -3,33 +3,65 @@
 #include <cstring>
 
 namespace tfdata_ext {
+namespace {
 
-bool MakeRecord(const TextPlan& plan, const LineReader& reader,
-                Tokenizer& tokenizer, Records& record) {
-  const size_t max_length = plan.max_length;
-  record.clear();
-  for (size_t side = 0; side < plan.sides.size(); ++side) {
-    const std::string_view line = reader.line(side);
-    size_t count = tokenizer.Split(line, max_length + 1);
-    if (plan.skip_blank && (count == 0 || line.empty())) return false;
-    if (count > max_length && !plan.truncate) return false;
-    count = std::min(count, max_length);
+// A long line is split a piece at a time, so that its edges are never all held.
+constexpr size_t kPieceTokens = 1 << 14;
 
-    const uint32_t* edges = tokenizer.edges();
-    record.push_back(count);
-    if (count == 0) continue;
-    const size_t start = record.size();
-    if (const auto& vocabulary = plan.sides[side].vocabulary) {
-      record.resize(start + count);
-      vocabulary->FindAll(line.data(), edges, count, &record[start]);
-    } else {
-      const size_t bytes = edges[2 * count - 1];
-      record.resize(start + 2 * count + (bytes + 3) / 4);
-      std::memcpy(std::copy_n(edges, 2 * count, &record[start]), line.data(),
-                  bytes);
-    }
+// Calls `visit(offset, first, count)` for each piece of the first `limit`
+// tokens, with edges that count from `offset`. Returns the number of tokens.
+template <typename Visit>
+size_t ForEachPiece(std::string_view line, size_t limit, Tokenizer& tokenizer,
+                    Visit visit) {
+  for (size_t offset = 0, first = 0;; first += kPieceTokens) {
+    const size_t count = tokenizer.Split(
+        line.substr(offset), std::min(limit - first, kPieceTokens + 1));
+    visit(offset, first, std::min(count, kPieceTokens));
+    if (count <= kPieceTokens) return first + count;
+    offset += tokenizer.edges()[2 * kPieceTokens];
   }
-  return true;
+}
+
+}  // namespace
+
+SideOutcome AddSide(const TextPlan& plan, const TextSide& side,
+                    std::string_view line, Tokenizer& tokenizer,
+                    Records& records) {
+  const size_t max_length = plan.max_length, max_tokens = plan.max_line_tokens;
+  const size_t found = ForEachPiece(line, std::min(max_length, max_tokens) + 1,
+                                    tokenizer, [](size_t, size_t, size_t) {});
+  if (plan.skip_blank && (found == 0 || line.empty())) {
+    return SideOutcome::kDropped;
+  }
+  if (found > max_length && !plan.truncate) return SideOutcome::kDropped;
+  const size_t count = std::min(found, max_length);
+  if (count > max_tokens) return SideOutcome::kTooManyTokens;
+
+  records.push_back(count);
+  if (count == 0) return SideOutcome::kAdded;
+  const size_t start = records.size();
+  records.resize(start + (side.vocabulary ? count : 2 * count));
+  const auto write = [&](size_t offset, size_t first, size_t size) {
+    const uint32_t* edges = tokenizer.edges();
+    if (side.vocabulary) {
+      side.vocabulary->FindAll(line.data() + offset, edges, size,
+                               &records[start + first]);
+    } else {
+      std::transform(edges, edges + 2 * size, &records[start + 2 * first],
+                     [&](uint32_t edge) { return edge + offset; });
+    }
+  };
+  if (found <= kPieceTokens) {
+    write(0, 0, count);
+  } else {
+    ForEachPiece(line, count, tokenizer, write);
+  }
+  if (!side.vocabulary) {
+    const size_t bytes = records.back(), text = records.size();
+    records.resize(text + (bytes + 3) / 4);
+    std::memcpy(records.data() + text, line.data(), bytes);
+  }
+  return SideOutcome::kAdded;
 }
 
 const uint32_t* CheckedRecordEnd(const TextPlan& plan, const uint32_t* words,

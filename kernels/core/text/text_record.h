@@ -11,13 +11,19 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/core/text/line_reader.h"
 #include "kernels/core/text/text_plan.h"
 #include "kernels/core/text/tokenizer.h"
 
 namespace tfdata_ext {
 
 using Records = std::vector<uint32_t>;
+
+struct RecordView {
+  const uint32_t* begin = nullptr;
+  const uint32_t* end = nullptr;
+
+  size_t size() const { return end - begin; }
+};
 
 // One side of a record, without BOS and EOS.
 class Tokens {
@@ -45,9 +51,13 @@ class Tokens {
   bool are_ids_;
 };
 
-// Replaces `record` with the reader's line. False if the plan drops that line.
-bool MakeRecord(const TextPlan& plan, const LineReader& reader,
-                Tokenizer& tokenizer, Records& record);
+enum class SideOutcome { kAdded, kDropped, kTooManyTokens };
+
+// Adds one side of a record for a line of valid, padded text, unless the plan
+// drops or refuses that line.
+SideOutcome AddSide(const TextPlan& plan, const TextSide& side,
+                    std::string_view line, Tokenizer& tokenizer,
+                    Records& records);
 
 // The end of the record at `words`, which come from a checkpoint. Throws unless
 // it is sound and ends by `limit`.

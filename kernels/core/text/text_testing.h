@@ -42,14 +42,14 @@ class StringSource : public ByteSource {
 // With `resume`, each line comes from a new splitter at the last position.
 inline Lines SplitLines(const std::string& bytes, size_t max_read,
                         size_t max_line_bytes = kMaxLineBytes,
-                        bool resume = false) {
+                        bool resume = false, Newline newline = Newline::kAny) {
   Lines lines;
   std::optional<LineSplitter> splitter;
   for (LineSplitter::Position position;; position = splitter->position()) {
     if (resume || !splitter) {
       splitter.emplace(std::make_unique<StringSource>(
                            bytes.substr(position.offset), max_read),
-                       position, max_line_bytes);
+                       position, newline, max_line_bytes);
     }
     std::string_view line;
     const LineSplitter::Result result = splitter->Next(&line);

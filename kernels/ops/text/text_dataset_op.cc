@@ -28,6 +28,7 @@ class TextDataset : public SourceDataset {
     plan_.part_per_file = Attr<bool>("part_per_file");
     plan_.shard_count = Attr<int64_t>("shard_count");
     plan_.shard_index = Attr<int64_t>("shard_index");
+    plan_.newline = NewlineNamed(Attr<std::string>("newline"));
     plan_.delimiter = Attr<std::string>("delimiter");
     plan_.max_length = Attr<int64_t>("max_length");
     plan_.truncate = Attr<bool>("truncate");
@@ -173,15 +174,14 @@ class TextIterator : public SourceIterator<TextDataset>, private TextHost {
     *end_of_sequence = false;
     return Guarded([&] {
       cancellation_ = ctx->cancellation_manager();
-      const TextBatch* batch = text_->Next();
-      *end_of_sequence = batch == nullptr;
-      if (!batch) return;
-      std::vector<tf::Tensor> tensors;
-      for (size_t side = 0; side < dataset()->plan().sides.size(); ++side) {
-        tensors.push_back(
-            dataset()->MakeTensor(ctx->allocator({}), *batch, side));
-      }
-      *out = std::move(tensors);
+      *end_of_sequence = !text_->Next([&](const TextBatch& batch) {
+        std::vector<tf::Tensor> tensors;
+        for (size_t side = 0; side < dataset()->plan().sides.size(); ++side) {
+          tensors.push_back(
+              dataset()->MakeTensor(ctx->allocator({}), batch, side));
+        }
+        *out = std::move(tensors);
+      });
     });
   }
 
@@ -228,8 +228,10 @@ class TextIterator : public SourceIterator<TextDataset>, private TextHost {
   }
 
   std::unique_ptr<ByteSource> Open(const TextFile& file) override {
+    std::unique_ptr<ByteSource> source = OpenText(file);
+    // After opening, from when the source itself notices a change.
     dataset()->state().files().CheckUnchanged(file.path);
-    return OpenText(file);
+    return source;
   }
 
   TextShare NextShare() override {
@@ -283,6 +285,7 @@ REGISTER_OP("Ext>TokenizedTextDataset")
     .Attr("batched: bool = false")
     .Attr("pad_to_multiple: int >= 0 = 0")
     .Attr("fingerprint: int = 0")
+    .Attr("newline: string = ''")
     .SetDoNotOptimize()
     .OUTPUTS_DATASET();
 REGISTER_KERNEL_BUILDER(Name("Ext>TokenizedTextDataset").Device(tf::DEVICE_CPU),

@@ -1,5 +1,4 @@
-// The small ops behind Vocab and the check of parallel text. They share a file
-// because each one with TensorFlow's headers is slow to compile.
+// The ops behind Vocab.
 
 #include <algorithm>
 #include <deque>
@@ -8,13 +7,13 @@
 #include <string>
 #include <vector>
 
-#include "kernels/arrow/text/byte_stream.h"
-#include "kernels/core/text/line_splitter.h"
 #include "kernels/core/text/vocabulary.h"
 #include "kernels/ops/base/kernel_dataset.h"
 
 namespace tfdata_ext {
 namespace {
+
+constexpr int64_t kTokensPerPoll = 1 << 16;
 
 // One element: the tokens in the input's strings, most frequent first.
 class RankTokensDataset : public KernelDataset {
@@ -41,7 +40,11 @@ class RankTokensDataset : public KernelDataset {
       for (const tf::Tensor& tensor : element) {
         if (tensor.dtype() != tf::DT_STRING) continue;
         const auto tokens = tensor.flat<tf::tstring>();
-        for (int64_t i = 0; i < tokens.size(); ++i) counter.Count(tokens(i));
+        for (int64_t i = 0; i < tokens.size(); ++i) {
+          if (i % kTokensPerPoll == 0)
+            ThrowIfCancelled(ctx->cancellation_manager());
+          counter.Count(tokens(i));
+        }
       }
     }
     const auto ranked = counter.Ranked(min_count_, max_size_);
@@ -141,28 +144,6 @@ class EncodeTokensOp : public tf::OpKernel {
       TF_GUARDED_BY(mutex_);
 };
 
-class CountLinesOp : public tf::OpKernel {
- public:
-  using OpKernel::OpKernel;
-
-  void Compute(tf::OpKernelContext* ctx) override {
-    OP_REQUIRES_OK(
-        ctx, Guarded([&] {
-          const auto text = [&](const char* name) -> std::string {
-            tf::tstring value;
-            ThrowIfError(tf::data::ParseScalarArgument(ctx, name, &value));
-            return value;
-          };
-          LineSplitter splitter(
-              OpenText({text("path"), text("compression"), text("encoding")}),
-              {});
-          std::string_view line;
-          while (splitter.Next(&line) != LineSplitter::kEnd) continue;
-          ctx->set_output(0, tf::Tensor(splitter.position().lines));
-        }));
-  }
-};
-
 REGISTER_OP("Ext>RankTokensDataset")
     .Input("input_dataset: variant")
     .Input("min_count: int64")
@@ -178,16 +159,6 @@ REGISTER_OP("Ext>EncodeTokens")
     .SetShapeFn(tf::shape_inference::UnchangedShape);
 REGISTER_KERNEL_BUILDER(Name("Ext>EncodeTokens").Device(tf::DEVICE_CPU),
                         EncodeTokensOp);
-
-REGISTER_OP("Ext>CountLines")
-    .Input("path: string")
-    .Input("compression: string")
-    .Input("encoding: string")
-    .Output("count: int64")
-    .SetIsStateful()
-    .SetShapeFn(tf::shape_inference::ScalarShape);
-REGISTER_KERNEL_BUILDER(Name("Ext>CountLines").Device(tf::DEVICE_CPU),
-                        CountLinesOp);
 
 }  // namespace
 }  // namespace tfdata_ext
