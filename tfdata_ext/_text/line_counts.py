@@ -47,7 +47,8 @@ def warn_of_stray_crs(counts: Iterable[LineCount], harm: str) -> None:
 def _unequal(sizes: Sequence[str]) -> ValueError:
     return ValueError(
         f"Parallel text needs as many lines on every side, but {', and '.join(sizes)}. Look for a "
-        'missing line, a blank one at the end, or a stray line break (CR is one, unless newline="\\n").'
+        "missing line, a blank one at the end, or a stray line break (CR is one, unless "
+        'newline="\\n").'
     )
 
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/core/base/random.h"
-
 namespace tfdata_ext {
 
 TextBatcher::TextBatcher(const TextPlan& plan, TextHost& host)
@@ -37,27 +35,18 @@ bool TextBatcher::TakeInOrder() {
 }
 
 bool TextBatcher::TakeShuffled() {
-  std::vector<Records>& buffer = shuffle_buffer_;
-  while (buffer.size() < plan_.shuffle_buffer_size) {
+  while (shuffle_buffer_.size() < plan_.shuffle_buffer_size) {
     const RecordView record = reader_.Peek();
     if (record.size() == 0) break;
-    buffer.emplace_back(record.begin, record.end);
+    shuffle_buffer_.Add(record);
     words_held_ += record.size();
     reader_.Pop();
   }
-  if (buffer.empty()) return false;
-  const uint64_t key = DeriveKey(reader_.place().key(), 1);
-  const auto draw = [&](int64_t number) -> Records& {
-    return buffer[Below(DeriveKey(key, number), buffer.size())];
-  };
-  // The buffer outgrows the cache, but the coming draws are known.
-  __builtin_prefetch(&draw(draws_ + 4));
-  __builtin_prefetch(draw(draws_ + 2).data());
-  Records& drawn = draw(draws_);
-  AddToBucket({drawn.data(), drawn.data() + drawn.size()});
+  if (shuffle_buffer_.size() == 0) return false;
+  const size_t drawn = shuffle_buffer_.Draw(reader_.place().key(), draws_);
+  AddToBucket(shuffle_buffer_[drawn]);
+  shuffle_buffer_.Remove(drawn);
   ++draws_;
-  drawn.swap(buffer.back());
-  buffer.pop_back();
   return true;
 }
 
@@ -90,8 +79,9 @@ TextSnapshot TextBatcher::Save() const {
   numbers.push_back(draws_);
   numbers.push_back(shuffle_buffer_.size());
   records.reserve(words_held_);
-  for (const Records& record : shuffle_buffer_) {
-    records.insert(records.end(), record.begin(), record.end());
+  for (size_t i = 0; i < shuffle_buffer_.size(); ++i) {
+    const RecordView record = shuffle_buffer_[i];
+    records.insert(records.end(), record.begin, record.end);
   }
   for (const TextBatch& bucket : buckets_) {
     numbers.push_back(bucket.lines);
@@ -107,12 +97,12 @@ void TextBatcher::Restore(const TextSnapshot& snapshot) {
   const auto take_records = [&](int64_t count) {
     const uint32_t* first = words;
     while (count-- > 0) words = CheckedRecordEnd(plan_, words, limit);
-    return Records(first, words);
+    return RecordView{first, words};
   };
   reader_.Restore(numbers);
   draws_ = numbers.Take();
   for (int64_t i = numbers.Take(0, plan_.shuffle_buffer_size); i > 0; --i) {
-    shuffle_buffer_.push_back(take_records(1));
+    shuffle_buffer_.Add(take_records(1));
   }
   for (size_t i = 0; i < buckets_.size(); ++i) {
     buckets_[i].lines = numbers.Take(0, plan_.batch_sizes[i]);
@@ -120,7 +110,8 @@ void TextBatcher::Restore(const TextSnapshot& snapshot) {
       ExpectOfSnapshot(!ready_);
       ready_ = &buckets_[i];
     }
-    buckets_[i].records = take_records(buckets_[i].lines);
+    const RecordView records = take_records(buckets_[i].lines);
+    buckets_[i].records.assign(records.begin, records.end);
   }
   ExpectOfSnapshot(numbers.done() && words == limit);
   words_held_ = snapshot.records.size();

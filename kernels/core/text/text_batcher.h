@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/core/text/record_reader.h"
+#include "kernels/core/text/shuffle_buffer.h"
 #include "kernels/core/text/text_plan.h"
 #include "kernels/core/text/text_record.h"
 #include "kernels/core/text/text_snapshot.h"
@@ -47,7 +48,7 @@ class TextBatcher {
 
   const TextPlan& plan_;
   RecordReader reader_;
-  std::vector<Records> shuffle_buffer_;
+  ShuffleBuffer shuffle_buffer_;
   int64_t draws_ = 0;
   std::vector<TextBatch> buckets_;
   TextBatch* ready_ = nullptr;  // The bucket that is the next batch.

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "kernels/core/text/text_snapshot.h"
+
 namespace tfdata_ext {
 namespace {
 
