@@ -81,6 +81,13 @@ def test_no_line_of_a_rewritten_file_is_delivered(tmp_path, name, encoding, pack
     assert {line[0] for batch in seen if batch is not error for line in batch} == {b"old"}
 
 
+def without_prefetch(dataset):
+    """The one that tf.data adds by itself holds on to errors as it does to elements."""
+    options = tf.data.Options()
+    options.experimental_optimization.inject_prefetch = False
+    return dataset.with_options(options)
+
+
 @contextlib.contextmanager
 def no_file_descriptors():
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -106,7 +113,7 @@ def test_running_out_of_descriptors_loses_no_line(tmp_path, kind):
     }.get(kind, {})
 
     def make():
-        return iter(Text(paths, batch_size=300, **arguments))
+        return iter(without_prefetch(Text(paths, batch_size=300, **arguments)))
 
     expected, iterator = elements(make()), make()
     seen = [plain(next(iterator))]
@@ -122,15 +129,14 @@ def test_running_out_of_descriptors_loses_no_line(tmp_path, kind):
 
 
 def test_ignore_errors_waits_for_descriptors(tmp_path):
-    lines = numbered_lines(6)
-    iterator = iter(Text(write_parts(tmp_path, lines, [2, 2, 2])).ignore_errors())
-    seen = []
-    reader = threading.Thread(target=lambda: seen.extend(map(plain, iterator)))
+    lines = numbered_lines(1500)
+    iterator = iter(Text(write_parts(tmp_path, lines, [500] * 3), batch_size=50).ignore_errors())
+    seen = [plain(next(iterator))]
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     with no_file_descriptors():
-        reader.start()
-        time.sleep(0.1)
-    reader.join()
-    assert seen == split(lines)
+        threading.Timer(0.2, resource.setrlimit, (resource.RLIMIT_NOFILE, limits)).start()
+        seen += elements(iterator)
+    assert [line for batch in seen for line in batch] == split(lines)
 
 
 @pytest.mark.parametrize("call", ["build", "build_from_any_dataset", "parallel", "from_file"])

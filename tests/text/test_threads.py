@@ -21,7 +21,7 @@ def paths(tmp_path_factory):
     return [
         write(folder / "a.txt", first),
         write(folder / "b.gz", gzip.compress(second, 1)[:-20_000]),
-        write(folder / "c.txt", third.replace(b"9999 ", b"\xff ")),
+        write(folder / "c.txt", third.replace(b"999 ", b"\xff ")),
     ]
 
 

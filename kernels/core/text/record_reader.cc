@@ -44,13 +44,15 @@ RecordView RecordReader::Search() {
 void RecordReader::LeaveChunk() {
   const TextChunk& chunk = *std::exchange(chunk_, nullptr);
   next_ = lines_ = 0;
-  if (chunk.ending() != TextChunk::kPassingFault) place_ = chunk.last_place();
+  const bool passes = chunk.ending() == TextChunk::kPassingFault;
+  if (!passes) place_ = chunk.last_place();
   std::vector<int64_t>& kept = place_between_chunks_;
   if (place_.numbers() != kept.data()) {
     std::copy_n(place_.numbers(), kept.size(), kept.data());
     place_ = TextPlace(kept.data());
   }
   share_is_over_ = chunk.ending() == TextChunk::kEndOfShare;
+  if (passes && chunk.read_at() < batch_began_) return;
   if (chunk.fault()) std::rethrow_exception(chunk.fault());
 }
 

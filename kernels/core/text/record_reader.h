@@ -1,6 +1,7 @@
 #ifndef TFDATA_EXT_KERNELS_CORE_TEXT_RECORD_READER_H_
 #define TFDATA_EXT_KERNELS_CORE_TEXT_RECORD_READER_H_
 
+#include <chrono>
 #include <cstdint>
 #include <vector>
 
@@ -15,6 +16,10 @@ class RecordReader {
   RecordReader(const TextPlan& plan, TextHost& host);
 
   void set_threads(int threads) { chunks_.set_threads(threads); }
+
+  // A passing fault that was met before now may be over, so it is tried again
+  // instead of thrown.
+  void BeginBatch() { batch_began_ = std::chrono::steady_clock::now(); }
 
   // The next record, or an empty one at the end. After a lasting Error it
   // stands past the fault. Any other exception loses nothing.
@@ -43,6 +48,7 @@ class RecordReader {
   size_t next_ = 0;
   size_t lines_ = 0;  // 0 until the chunk is tokenized.
   bool share_is_over_ = false;
+  std::chrono::steady_clock::time_point batch_began_;
   std::vector<int64_t> place_between_chunks_;
   TextPlace place_;
 };

@@ -9,6 +9,7 @@ TextBatcher::TextBatcher(const TextPlan& plan, TextHost& host)
     : plan_(plan), reader_(plan, host), buckets_(plan.batch_sizes.size()) {}
 
 const TextBatch* TextBatcher::Peek() {
+  reader_.BeginBatch();
   const bool shuffles = plan_.shuffle_buffer_size > 0;
   while (!ready_ && (shuffles ? TakeShuffled() : TakeInOrder())) continue;
   for (size_t i = 0; !ready_ && !plan_.drop_remainder && i < buckets_.size();

@@ -54,6 +54,7 @@ void TextChunk::Read(LineReader& reader, size_t bytes) noexcept {
     ending_ = kPassingFault;
     fault_ = std::current_exception();
   }
+  read_at_ = std::chrono::steady_clock::now();
   bytes_ = text_.size() + lines_ * kBytesPerLine;
   if (ending_ != kPassingFault) reader.WritePlace(last_place_.data());
 }

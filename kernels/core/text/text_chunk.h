@@ -1,6 +1,7 @@
 #ifndef TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_CHUNK_H_
 #define TFDATA_EXT_KERNELS_CORE_TEXT_TEXT_CHUNK_H_
 
+#include <chrono>
 #include <cstdint>
 #include <exception>
 #include <map>
@@ -34,6 +35,7 @@ class TextChunk {
   size_t bytes() const { return bytes_; }
   Ending ending() const { return ending_; }
   const std::exception_ptr& fault() const { return fault_; }
+  std::chrono::steady_clock::time_point read_at() const { return read_at_; }
 
   // Where the reader stood after this line.
   TextPlace place(size_t line) const {
@@ -74,6 +76,7 @@ class TextChunk {
   std::vector<int64_t> last_place_;
   Ending ending_ = kFull;
   std::exception_ptr fault_;
+  std::chrono::steady_clock::time_point read_at_;  // When reading ended.
 
   bool is_tokenized_ = false;
   Records records_;

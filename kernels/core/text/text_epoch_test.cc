@@ -285,6 +285,15 @@ TEST(APassingFaultCostsNothingAndIsNotRemembered) {
   }
 }
 
+TEST(AFaultThatWasOverBeforeItsLineWasNeededIsNotThrown) {
+  Corpus corpus;
+  corpus.Add(0, "a\nb\nc\nd\ne\n");
+  corpus.before_reading = [calls = 0]() mutable {
+    if (++calls == 3) throw Error(Error::kUnavailable, "passing");
+  };
+  EXPECT(All(corpus) == Strings{"a |", "b |", "c |", "d |", "e |"});
+}
+
 TEST(ADamagedSnapshotIsRefusedOrEnds) {
   Corpus corpus = Busy();
   TextEpoch epoch(corpus.plan, corpus);
