@@ -102,6 +102,22 @@ def test_a_large_table_in_memory_is_shuffled_in_the_order_of_one_column(has_bad_
     np.testing.assert_array_equal(columns, [order, order * 0.5, -order])
 
 
+@pytest.mark.parametrize("form", ["memory", "parquet"])
+@pytest.mark.parametrize("batch_size", [None, 7, 64])
+def test_numbers_of_every_width_side_by_side(tmp_path, form, batch_size):
+    kinds = ["f4", "i1", "i4", "f8", "f4", "u4", "i2", "f4", "i4", "f4", "f4", "i8", "f4", "f4"]
+    table = pa.table(
+        {
+            str(i): ((np.arange(1001) + i) % 100 if i else np.arange(1001)).astype(kind)
+            for i, kind in enumerate(kinds)
+        }
+    )
+    source = write(table, tmp_path / "a", form, block_rows=400)
+    rows = tfe.ArrowDataset(source, tuple(table.column_names), batch_size=batch_size, shuffle=True)
+    rows = elements(rows.unbatch() if batch_size else rows)
+    assert sorted(rows) == [tuple(row.values()) for row in table.to_pylist()]
+
+
 @pytest.fixture
 def large_row_group(tmp_path):
     """Of 64 MB once it is decoded."""

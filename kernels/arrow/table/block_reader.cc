@@ -13,7 +13,6 @@
 #include "kernels/arrow/table/decode_pool.h"
 #include "kernels/arrow/table/normalize.h"
 #include "kernels/arrow/table/table_file.h"
-#include "kernels/core/base/pages.h"
 
 namespace tfdata_ext {
 namespace {
@@ -63,10 +62,10 @@ class Reader : public BlockReader {
   }
 
   std::shared_ptr<const Block> Read(const BlockInfo& info, Span rows,
-                                    const RowLayout* layout) override {
+                                    const Packing* packing) override {
     const FileInfo& file = files_[info.file];
     try {
-      return std::make_shared<Block>(ReadChunks(file, info, rows, layout));
+      return std::make_shared<Block>(ReadChunks(file, info, rows, packing));
     } catch (...) {
       const Error error = CurrentError();
       if (error.code() != Error::kDataLoss &&
@@ -97,7 +96,7 @@ class Reader : public BlockReader {
   };
 
   Block ReadChunks(const FileInfo& file, const BlockInfo& info, Span rows,
-                   const RowLayout* layout) {
+                   const Packing* packing) {
     const auto unstored = std::count_if(
         file.adjustments.begin(), file.adjustments.end(),
         [](const auto& entry) { return !IsStored(&entry.second); });
@@ -116,7 +115,7 @@ class Reader : public BlockReader {
         if (first < rows.begin) continue;
         block.push_back(MakeChunk(file, piece.get(), info.first_row + first,
                                   piece->num_rows()));
-        if (layout) Pack(*layout, file, *piece, &block.back());
+        if (packing) Pack(*packing, file, *piece, &block.back());
       }
       if (rows.end == info.rows) stream.next();  // It checks the count.
     } catch (const Error& error) {
@@ -168,10 +167,11 @@ class Reader : public BlockReader {
 
   // The arrays of the packed leaves are then freed. A chunk with a bad value
   // stays as it is.
-  void Pack(const RowLayout& layout, const FileInfo& file,
+  void Pack(const Packing& packing, const FileInfo& file,
             const arrow::RecordBatch& piece, Chunk* chunk) {
+    const RowLayout& layout = packing.layout;
     const std::shared_ptr<char> packed =
-        AllocatePages(chunk->rows * layout.row_bytes());
+        packing.pages.Take(chunk->rows * layout.row_bytes());
     try {
       Gather gather;
       layout.Pack({{chunk, 0, chunk->rows}}, gather, packed.get());

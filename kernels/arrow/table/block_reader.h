@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/arrow/table/memory_table.h"
+#include "kernels/core/base/pages.h"
 #include "kernels/core/order/order.h"
 #include "kernels/core/table/column.h"
 #include "kernels/core/table/plan.h"
@@ -54,6 +55,11 @@ struct BlockInfo {
 // Reads and validates blocks, from any number of threads.
 class BlockReader {
  public:
+  struct Packing {
+    const RowLayout& layout;
+    SparePages& pages;
+  };
+
   // The arguments must outlive the reader and its blocks.
   static std::unique_ptr<BlockReader> Make(const std::vector<FileInfo>& files,
                                            const std::vector<Leaf>& leaves,
@@ -65,9 +71,9 @@ class BlockReader {
     return Read(block, {0, block.rows}, nullptr);
   }
   // Some `rows` of a Parquet row group, which is best read in equal slices and
-  // in order, or all of any block. With a layout, it packs what it can.
+  // in order, or all of any block. With `packing`, it packs what it can.
   virtual std::shared_ptr<const Block> Read(const BlockInfo& block, Span rows,
-                                            const RowLayout* layout) = 0;
+                                            const Packing* packing) = 0;
 };
 
 }  // namespace tfdata_ext

@@ -173,7 +173,7 @@ class ParquetFile : public TableFile {
     if (fetches_whole) {
       file->PreBuffer({static_cast<int>(block)}, columns_,
                       arrow::io::IOContext(DecodePool()),
-                      arrow::io::CacheOptions::Defaults());
+                      arrow::io::CacheOptions::LazyDefaults());
     }
     auto rows = std::make_shared<RowGroup>(piece_rows, group->num_rows());
     std::vector<int> expanded;

@@ -30,6 +30,27 @@ std::shared_ptr<char> AllocatePages(size_t bytes) {
   return {data, [=](char*) { munmap(address, mapped); }};
 }
 
+std::shared_ptr<char> SparePages::Take(size_t bytes) {
+  std::unique_lock lock(mutex_);
+  const auto fit = spare_.lower_bound(bytes);
+  decltype(spare_)::node_type node;
+  if (fit != spare_.end() && fit->first <= bytes + bytes / 16) {
+    node = spare_.extract(fit);
+  } else {
+    for (size_t freed = 0; freed < bytes && !spare_.empty();
+         spare_.erase(spare_.begin()))
+      freed += spare_.begin()->first;
+    node = spare_.extract(spare_.emplace(bytes, AllocatePages(bytes)));
+  }
+  lock.unlock();
+  // The node is kept, so that giving it back allocates nothing.
+  const auto held = std::make_shared<decltype(node)>(std::move(node));
+  return {held->mapped().get(), [this, held](char*) {
+            std::lock_guard lock(mutex_);
+            spare_.insert(std::move(*held));
+          }};
+}
+
 void AdviseHugePages(void* data, size_t bytes) {
   const uintptr_t address = reinterpret_cast<uintptr_t>(data);
   const uintptr_t start = RoundedUp(address),

@@ -139,11 +139,6 @@ const char* const* RowFinder::PackedRows() {
     }
     if (has_loose_rows) PackLooseRows();
   }
-  // All at once, so that the misses overlap.
-  for (const char* row : packed_rows_) {
-    __builtin_prefetch(row, 0, 2);
-    __builtin_prefetch(row + row_bytes - 1, 0, 2);
-  }
   return packed_rows_.data();
 }
 

@@ -55,7 +55,8 @@ Numbers ReadEpoch(TableIndex::Reading reading, int threads) {
       Numbers& element = elements.emplace_back(finder.Add(items, &damaged));
       Gather gather;
       if (const char* const* packed = finder.PackedRows()) {
-        layout.Unpack(0, packed, element.size(), element.data());
+        char* const tensor = reinterpret_cast<char*>(element.data());
+        layout.Unpack(packed, element.size(), &tensor);
       } else {
         layout.Pack(finder.rows(), gather,
                     reinterpret_cast<char*>(element.data()));

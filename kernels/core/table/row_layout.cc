@@ -1,7 +1,14 @@
 #include "kernels/core/table/row_layout.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <type_traits>
+#include <utility>
+
+#ifdef __SSE2__
+#include <xmmintrin.h>
+#endif
 
 namespace tfdata_ext {
 namespace {
@@ -10,11 +17,55 @@ namespace {
 constexpr int64_t kTileBytes = 24 << 10;
 constexpr int64_t kMinTileRows = 64;
 
-template <size_t kBytes>
-void CopyFields(const char* const* rows, int64_t count, int64_t offset,
-                char* out) {
-  for (int64_t i = 0; i < count; ++i)
-    std::memcpy(out + i * kBytes, rows[i] + offset, kBytes);
+// While one tile of rows is unpacked, the next is fetched.
+constexpr int64_t kUnpackedRows = 32;
+
+// The node's values, if a copy of them is all that the leaf asks for. A stored
+// NaN is null, so it may need a fill.
+const char* StoredAsWanted(const Leaf& leaf, const Node& node) {
+  const bool is_float = WithType(
+      leaf.dtype, [](auto value) { return kIsFloat<decltype(value)>; });
+  const bool is_copy = node.kind == Node::kNumbers && node.type == leaf.dtype &&
+                       !node.validity && node.scale == 1 && !leaf.marks_nulls &&
+                       !(is_float && leaf.fill);
+  return is_copy ? reinterpret_cast<const char*>(node.data) +
+                       node.offset * SizeOf(node.type)
+                 : nullptr;
+}
+
+// Calls `visit` with `bytes`, as a constant if it is the size of one number.
+template <typename Visit>
+void WithSize(size_t bytes, Visit visit) {
+  switch (bytes) {
+    case 1:
+      return visit(std::integral_constant<size_t, 1>());
+    case 2:
+      return visit(std::integral_constant<size_t, 2>());
+    case 4:
+      return visit(std::integral_constant<size_t, 4>());
+    case 8:
+      return visit(std::integral_constant<size_t, 8>());
+  }
+  visit(bytes);
+}
+
+// Turns four runs of four 4-byte values from rows into columns, or back.
+template <typename From, typename To>
+void Transpose(From from, To to) {
+#ifdef __SSE2__
+  const auto load = [&](int i) {
+    return _mm_loadu_ps(reinterpret_cast<const float*>(from(i)));
+  };
+  __m128 a = load(0), b = load(1), c = load(2), d = load(3);
+  _MM_TRANSPOSE4_PS(a, b, c, d);
+  const auto store = [&](int i, __m128 values) {
+    _mm_storeu_ps(reinterpret_cast<float*>(to(i)), values);
+  };
+  store(0, a), store(1, b), store(2, c), store(3, d);
+#else
+  for (int i = 0; i < 16; ++i)
+    std::memcpy(to(i / 4) + i % 4 * 4, from(i % 4) + i / 4 * 4, 4);
+#endif
 }
 
 }  // namespace
@@ -33,59 +84,125 @@ RowLayout::RowLayout(const std::vector<Leaf>& leaves,
         continue;
       alignment = std::max(alignment, size);
       fields_[i] = {row_bytes_, count * size};
-      for (int own = first; own < first + count; ++own, row_bytes_ += size)
+      packed_outputs_.push_back(i);
+      for (int own = first; own < first + count; ++own, row_bytes_ += size) {
         offsets_[own] = row_bytes_;
+        packed_leaves_.push_back(own);
+      }
     }
   }
   row_bytes_ = DivideRoundingUp(row_bytes_, alignment) * alignment;
-  for (size_t leaf = 0; leaf < leaves.size(); ++leaf) {
-    if (HasLeaf(leaf)) packed_leaves_.push_back(leaf);
-  }
 }
 
 void RowLayout::Pack(const std::vector<RowRun>& rows, Gather& gather,
                      char* out) const {
-  const int64_t tile_rows = std::max(kTileBytes / row_bytes_, kMinTileRows);
+  const int64_t tile_rows =
+      std::max(kTileBytes / row_bytes_, kMinTileRows) / 4 * 4;
   std::vector<RowRun> tile;
-  int64_t room = tile_rows;
+  std::vector<int64_t> starts;
+  int64_t count = 0;
   const auto write = [&] {
-    for (const int leaf : packed_leaves_) {
-      gather.Measure(leaves_[leaf], leaf, tile);
-      gather.Write(out + offsets_[leaf],
-                   row_bytes_ / SizeOf(leaves_[leaf].dtype));
+    starts.clear();
+    for (size_t i = 0; tile.size() > 1 && i < tile.size(); ++i) {
+      for (int64_t row = 0; row < tile[i].count; ++row)
+        starts.push_back(tile[i].start + row);
     }
-    out += tile_rows * row_bytes_ - room * row_bytes_;
+    PackTile(tile, starts, gather, out);
+    out += std::exchange(count, 0) * row_bytes_;
     tile.clear();
-    room = tile_rows;
   };
   for (RowRun run : rows) {
     while (run.count > 0) {
-      const int64_t count = std::min(run.count, room);
-      tile.push_back({run.chunk, run.start, count});
-      run.start += count;
-      run.count -= count;
-      if ((room -= count) == 0) write();
+      if (count == tile_rows || (count > 0 && tile[0].chunk != run.chunk))
+        write();
+      const int64_t taken = std::min(run.count, tile_rows - count);
+      tile.push_back({run.chunk, run.start, taken});
+      run.start += taken;
+      run.count -= taken;
+      count += taken;
     }
   }
-  if (!tile.empty()) write();
+  if (count > 0) write();
 }
 
-void RowLayout::Unpack(int output, const char* const* rows, int64_t count,
-                       void* out) const {
-  const auto [offset, bytes] = fields_[output];
-  char* const target = static_cast<char*>(out);
-  switch (bytes) {
-    case 1:
-      return CopyFields<1>(rows, count, offset, target);
-    case 2:
-      return CopyFields<2>(rows, count, offset, target);
-    case 4:
-      return CopyFields<4>(rows, count, offset, target);
-    case 8:
-      return CopyFields<8>(rows, count, offset, target);
+void RowLayout::PackTile(const std::vector<RowRun>& rows,
+                         const std::vector<int64_t>& starts, Gather& gather,
+                         char* out) const {
+  const RowRun run = rows[0];
+  const int64_t row_bytes = row_bytes_;
+  const auto stored = [&](size_t place, int size) -> const char* {
+    if (place >= packed_leaves_.size()) return nullptr;
+    const int leaf = packed_leaves_[place];
+    return SizeOf(leaves_[leaf].dtype) == size
+               ? StoredAsWanted(leaves_[leaf], *run.chunk->column(leaf))
+               : nullptr;
+  };
+  for (size_t place = 0; place < packed_leaves_.size(); ++place) {
+    const int leaf = packed_leaves_[place], size = SizeOf(leaves_[leaf].dtype);
+    char* const field = out + offsets_[leaf];
+    std::array<const char*, 4> four = {};
+    for (int i = 0; i < 4 && starts.empty() && run.count % 4 == 0; ++i)
+      four[i] = stored(place + i, 4);
+    if (four[0] && four[1] && four[2] && four[3]) {
+      for (int64_t row = 0; row < run.count; row += 4) {
+        Transpose([&](int i) { return four[i] + (run.start + row) * 4; },
+                  [&](int i) { return field + (row + i) * row_bytes; });
+      }
+      place += 3;
+    } else if (const char* values = stored(place, size);
+               values && !starts.empty()) {
+      WithSize(size, [&](auto bytes) {
+        char* next = field;
+        for (const int64_t start : starts)
+          std::memcpy(std::exchange(next, next + row_bytes),
+                      values + start * bytes, bytes);
+      });
+    } else {
+      gather.Measure(leaves_[leaf], leaf, rows);
+      gather.Write(field, row_bytes / size);
+    }
   }
-  for (int64_t i = 0; i < count; ++i)
-    std::memcpy(target + i * bytes, rows[i] + offset, bytes);
+}
+
+void RowLayout::Unpack(const char* const* rows, int64_t count,
+                       char* const* tensors) const {
+  const size_t outputs = packed_outputs_.size();
+  const auto is_four_bytes = [&](size_t place) {
+    return place < outputs && fields_[packed_outputs_[place]].bytes == 4;
+  };
+  int64_t fetched = 0;
+  const auto fetch_up_to = [&](int64_t row) {
+    for (; fetched < std::min(row, count); ++fetched) {
+      __builtin_prefetch(rows[fetched]);
+      __builtin_prefetch(rows[fetched] + row_bytes_ - 1);
+    }
+  };
+  for (int64_t first = 0; first < count; first += kUnpackedRows) {
+    const int64_t stop = std::min(first + kUnpackedRows, count);
+    for (size_t place = 0; place < outputs; ++place) {
+      // A few at a time, since the processor drops what it has no room for.
+      fetch_up_to(stop +
+                  DivideRoundingUp(kUnpackedRows * (place + 1), outputs));
+      const int* const output = &packed_outputs_[place];
+      const Field field = fields_[*output];
+      if (stop % 4 == 0 && is_four_bytes(place) && is_four_bytes(place + 1) &&
+          is_four_bytes(place + 2) && is_four_bytes(place + 3)) {
+        const std::array<char*, 4> four = {
+            tensors[output[0]], tensors[output[1]], tensors[output[2]],
+            tensors[output[3]]};
+        for (int64_t row = first; row < stop; row += 4) {
+          Transpose([&](int i) { return rows[row + i] + field.offset; },
+                    [&](int i) { return four[i] + row * 4; });
+        }
+        place += 3;
+        continue;
+      }
+      WithSize(field.bytes, [&, out = tensors[*output]](auto bytes) {
+        for (int64_t row = first; row < stop; ++row)
+          std::memcpy(out + row * bytes, rows[row] + field.offset, bytes);
+      });
+    }
+  }
 }
 
 }  // namespace tfdata_ext

@@ -31,9 +31,9 @@ class RowLayout {
 
   // Writes the rows one after another. Throws as Gather does.
   void Pack(const std::vector<RowRun>& rows, Gather& gather, char* out) const;
-  // Copies one output of each of these packed rows to its tensor.
-  void Unpack(int output, const char* const* rows, int64_t count,
-              void* out) const;
+  // Copies these packed rows to `tensors`, which has an entry for each output.
+  void Unpack(const char* const* rows, int64_t count,
+              char* const* tensors) const;
 
  private:
   struct Field {
@@ -41,10 +41,18 @@ class RowLayout {
     int64_t bytes = 0;
   };
 
+  // All of `rows` are of one chunk. `starts` lists them unless they are one
+  // run.
+  void PackTile(const std::vector<RowRun>& rows,
+                const std::vector<int64_t>& starts, Gather& gather,
+                char* out) const;
+
   const std::vector<Leaf>& leaves_;
   std::vector<Field> fields_;     // By output.
   std::vector<int64_t> offsets_;  // By leaf, or -1.
+  // These two are by rising offset.
   std::vector<int> packed_leaves_;
+  std::vector<int> packed_outputs_;
   int64_t row_bytes_ = 0;
 };
 

@@ -9,6 +9,7 @@
 
 #include "kernels/arrow/io/input_file.h"
 #include "kernels/arrow/table/memory_table.h"
+#include "kernels/core/base/pages.h"
 #include "kernels/ops/base/kernel_dataset.h"
 #include "kernels/ops/source/epoch.h"
 
@@ -31,6 +32,8 @@ class SourceState {
   int64_t TakeSeedForSplits();
 
   KnownFiles& files() { return files_; }
+  // From one epoch's pools to the next one's.
+  SparePages& spare_pages() { return spare_pages_; }
   int64_t first_seed() const { return first_seed_; }
   // Null for a source that reads files.
   const std::shared_ptr<const MemoryTable>& table() const { return table_; }
@@ -44,6 +47,7 @@ class SourceState {
   std::map<const void*, EpochCounter> provider_epochs_ TF_GUARDED_BY(mutex_);
   int64_t providers_ TF_GUARDED_BY(mutex_) = 0;
   KnownFiles files_;
+  SparePages spare_pages_;
 };
 
 }  // namespace tfdata_ext

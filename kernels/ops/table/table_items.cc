@@ -32,7 +32,8 @@ class RowReader : public ItemReader {
         layout_(layout),
         stages_(stages),
         finder_(table.index, layout, cache),
-        conversion_(table.plan) {}
+        conversion_(table.plan),
+        targets_(table.plan.outputs.size()) {}
 
   void Expect(const std::vector<std::vector<Span>>& batches) override {
     stages_ && !batches.empty() ? finder_.Stage(batches) : finder_.Unstage();
@@ -62,8 +63,9 @@ class RowReader : public ItemReader {
                                             as_batch + output.is_stack);
       tensors.push_back(
           Allocate(allocator, output.dtype, shape, plan_.max_tensor_bytes));
-      layout_.Unpack(index, packed, finder_.count(), tensors.back().data());
+      targets_[index] = static_cast<char*>(tensors.back().data());
     }
+    if (packed) layout_.Unpack(packed, finder_.count(), targets_.data());
     return tensors;
   }
 
@@ -73,6 +75,7 @@ class RowReader : public ItemReader {
   const bool stages_;
   RowFinder finder_;
   Conversion conversion_;
+  std::vector<char*> targets_;
 };
 
 class TableItems : public ItemSource {
@@ -135,12 +138,13 @@ class TableItems : public ItemSource {
     const FileInfo& file = table_.files[block.file];
     if (file.format != FileInfo::kMemory)
       table_.state.files().CheckUnchanged(file.path);
+    const BlockReader::Packing packing = {layout_, table_.state.spare_pages()};
     // Not if casts would make the pool larger than it was counted to be.
     const bool fits =
         layout_.row_bytes() <=
         table_.index.size_of(index).decoded_bytes * 1.1 / block.rows;
     return blocks_->Read(block, table_.index.RowsInBlock(slice),
-                         packs_blocks() && fits ? &layout_ : nullptr);
+                         packs_blocks() && fits ? &packing : nullptr);
   }
 
   const TableView table_;

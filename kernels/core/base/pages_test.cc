@@ -1,0 +1,25 @@
+#include "kernels/core/base/pages.h"
+
+#include <cstring>
+
+#include "kernels/core/base/testing.h"
+
+namespace tfdata_ext {
+namespace {
+
+TEST(FreedPagesAreHandedOutAgainAndHeldOnesAreNot) {
+  for (const size_t bytes : {100, 5 << 20}) {
+    SparePages pages;
+    auto first = pages.Take(bytes);
+    const auto second = pages.Take(bytes);
+    std::memset(first.get(), 1, bytes);
+    std::memset(second.get(), 2, bytes);
+    first.reset();
+    EXPECT(pages.Take(bytes - 1).get()[bytes - 2] == 1);
+    std::memset(pages.Take(2 * bytes).get(), 3, 2 * bytes);
+    EXPECT(second.get()[0] == 2 && second.get()[bytes - 1] == 2);
+  }
+}
+
+}  // namespace
+}  // namespace tfdata_ext
