@@ -38,7 +38,8 @@ Span EpochOrder::RanksFor(Span positions) const {
 
 void EpochOrder::AppendItems(Span positions, std::vector<Span>* items) const {
   if (!key_) return items->push_back(positions);
-  if (items->empty()) items->reserve(positions.size());
+  items->resize(items->size() + positions.size());
+  Span* out = items->data() + items->size() - positions.size();
   int64_t position = positions.begin;
   while (position < positions.end) {
     const int64_t pool = PoolAt(position);
@@ -47,14 +48,17 @@ void EpochOrder::AppendItems(Span positions, std::vector<Span>* items) const {
     const int64_t* starts = &starts_[first_rank];
     const Permutation permutation(starts[ranks] - starts[0],
                                   DeriveKey(*key_, pool + 1));
-    for (const int64_t end = std::min(positions.end, starts[ranks]);
-         position < end; ++position) {
-      const int64_t place = starts[0] + permutation(position - starts[0]);
-      const int64_t rank = FindInterval(starts, ranks, place);
-      const int64_t item =
-          segments_.bounds[sequence_[first_rank + rank]] + place - starts[rank];
-      items->push_back({item, item + 1});
+    const int64_t count = std::min(positions.end, starts[ranks]) - position;
+    // Two short loops, so that the processor overlaps more of their turns.
+    for (int64_t i = 0; i < count; ++i)
+      out[i].begin = starts[0] + permutation(position + i - starts[0]);
+    for (const Span* end = out + count; out < end; ++out) {
+      const int64_t rank = FindInterval(starts, ranks, out->begin);
+      out->begin +=
+          segments_.bounds[sequence_[first_rank + rank]] - starts[rank];
+      out->end = out->begin + 1;
     }
+    position += count;
   }
 }
 

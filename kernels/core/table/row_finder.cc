@@ -117,7 +117,7 @@ inline void RowFinder::AddRun(int64_t row, int64_t count,
     }
     for (; left > 0; ++chunk, start = 0) {
       const int64_t taken = std::min(left, chunk->rows - start);
-      rows_.push_back({chunk, start, taken});
+      rows_.emplace_back() = {chunk, start, taken};
       left -= taken;
     }
   }

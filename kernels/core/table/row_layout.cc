@@ -116,7 +116,7 @@ void RowLayout::Pack(const std::vector<RowRun>& rows, Gather& gather,
       if (count == tile_rows || (count > 0 && tile[0].chunk != run.chunk))
         write();
       const int64_t taken = std::min(run.count, tile_rows - count);
-      tile.push_back({run.chunk, run.start, taken});
+      tile.emplace_back() = {run.chunk, run.start, taken};
       run.start += taken;
       run.count -= taken;
       count += taken;

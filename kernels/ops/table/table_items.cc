@@ -15,7 +15,7 @@ constexpr int kRequestsInFlight = 8;
 constexpr int64_t kMinStagedTableBytes = 16 << 20;
 // At one row in this many, most cache lines of a column are still not needed,
 // but each page is visited for many rows.
-constexpr int64_t kRowsPerStagedRow = 32;
+constexpr int64_t kRowsPerStagedRow = 20;
 
 RowLayout LayoutOf(const ConversionPlan& plan) {
   std::vector<RowLayout::Output> outputs;
