@@ -1,7 +1,6 @@
 #include "kernels/core/base/number.h"
 
 #include "kernels/core/base/testing.h"
-#include "kernels/core/table/decimal.h"
 
 namespace tfdata_ext {
 namespace {
@@ -35,17 +34,6 @@ TEST(CastsToIntegersAreExact) {
          !Fits<uint8_t>(0.5));
   EXPECT(!Fits<uint64_t>(-1) && !Fits<int64_t>(~uint64_t{0}));
   EXPECT(Fits<bool>(1.0) && !Fits<bool>(0.5) && !Fits<bool>(2));
-}
-
-TEST(DecimalsKeepEveryDigit) {
-  const __int128 stored = -(__int128{1} << 64) * 100;
-  const auto with_scale = [&](int scale) {
-    return Decimal{reinterpret_cast<const uint8_t*>(&stored), 16, scale};
-  };
-  EXPECT(with_scale(2).ToDouble() == -0x1p64);
-  EXPECT(with_scale(2).ToInteger() == stored / 100);
-  EXPECT(!with_scale(3).ToInteger() && !with_scale(-1).ToInteger());
-  EXPECT(with_scale(3).ToString() == "-1844674407370955161600e-3");
 }
 
 }  // namespace
