@@ -353,3 +353,12 @@ def test_saved_datasets_side_by_side(repo):
     for source in (repo / "fr" / "test", rows):
         with pytest.raises(ValueError, match=r"\['default'\], and there is no 'en'"):
             read(source, config="en")
+
+
+@pytest.mark.parametrize(
+    "paths", ["split=train/a.parquet split=test/a.parquet", "Train.parquet Test.parquet"]
+)
+def test_splits_that_load_dataset_does_not_see_are_named(repo, paths):
+    with pytest.warns(UserWarning, match=r"seem to hold the splits \['train', 'test'\]"):
+        rows = read(fill(repo, paths), "train")
+    assert sorted(rows) == sorted(loaded(repo)["train"]["x"])

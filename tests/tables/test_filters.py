@@ -122,6 +122,26 @@ def test_row_groups_that_statistics_settle_are_not_read(tmp_path, days):
         tfe.ArrowDataset(path, "x", filter=day == days[7])
 
 
+@pytest.mark.parametrize(
+    "condition",
+    [
+        pc.field("h") < np.nan,
+        pc.field("h") <= -np.nan,
+        pc.field("h").cast(pa.int8(), safe=False) > 0,
+        pc.field("h") + 100 > pc.scalar(pa.scalar(120, pa.uint8())),
+    ],
+    ids=str,
+)
+@pytest.mark.filterwarnings("ignore:filter=")
+def test_conditions_that_statistics_would_get_wrong(tmp_path, condition):
+    table = pa.table({"h": np.arange(0, 240, 10, np.uint8)})
+    path = write(table, tmp_path / "a", block_rows=4)
+    for own in (condition, ~condition):
+        assert (
+            elements(tfe.ArrowDataset(path, "h", filter=own)) == table.filter(own)["h"].to_pylist()
+        )
+
+
 def test_kept_rows_take_a_bit_each():
     rows = 1 << 20
     kept = tfe.ArrowDataset({"x": np.arange(rows) % 3}, "x", filter=pc.field("x") > 0)

@@ -98,9 +98,9 @@ def test_partitions_in_a_stack_and_ones_that_do_not_fit(tmp_path):
             [8, 0.5],
             [11, 2],
         ]
-    with pytest.raises(ValueError, match=r"'Oslo' for .*a.parquet, which is no int32"):
+    with pytest.raises(ValueError, match=r"'Oslo' for .*a.parquet, which is not read as int32"):
         tfe.ArrowDataset(tmp_path, tfe.Column("city", dtype=tf.int32))
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"0\.5, which is no exact int64"):
+    with pytest.raises(ValueError, match=r"'0\.5' for .*, which is not read as int64"):
         list(tfe.ArrowDataset(tmp_path, tfe.Column("rate", dtype=tf.int64)))
 
 

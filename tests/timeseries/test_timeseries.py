@@ -360,3 +360,11 @@ def test_a_label_among_the_future_inputs_is_pointed_out():
     table = {"price": np.arange(3), "sold": np.arange(3)}
     with pytest.warns(UserWarning, match=r"its labels \['sold'\]"):
         tfe.TimeseriesDataset(table, tfe.Future(tfe.Stack(["price", "sold"])), "sold", size=1)
+
+
+@pytest.mark.parametrize(
+    "days", ["30012024 31012024 01022024", "300124 310124 010224", "12302023 12312023 01012024"]
+)
+def test_compact_dates_that_do_not_start_with_the_year_are_doubted(days):
+    with pytest.warns(UserWarning, match="may not be in time order"):
+        tfe.TimeseriesDataset({"day": days.split(), "x": [1, 2, 3]}, "x", size=2, time="day")

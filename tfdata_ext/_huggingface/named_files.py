@@ -113,6 +113,12 @@ class _NamedFiles:
                 f"The folders {some_of(folders)} of {folder} are read together, as "
                 "datasets.load_dataset reads them. Pass one's name as config= to read it alone."
             )
+        loosely = split_names.by_convention([path.lower().replace("=", "/") for path in named])
+        if not self._conventional and len(loosely) > 1:
+            warn(
+                f"The files of {folder} seem to hold the splits {list(loosely)}, but are read "
+                "together, as datasets.load_dataset reads them. Pass one split's files or folder."
+            )
         matches = split_names.converted(paths)
         if any(match["partial"] for match in matches):
             warn(

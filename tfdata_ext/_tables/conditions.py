@@ -42,8 +42,18 @@ def _referenced_fields(schema: Schema, expression: pc.Expression) -> list[pa.Fie
         result = bind(needed)
     except pa.ArrowException as error:
         reason = str(error).partition("\n")[0]
+        texts = [
+            name
+            for name in fields
+            if name in schema.partitions and fields[name].type == pa.string()
+        ]
+        advice = (
+            f'. The partition "{texts[0]}" is text: compare it with text, or cast it.'
+            if texts
+            else ""
+        )
         raise ValueError(
-            f"filter={text} does not fit the columns {schema.names!s:.500}: {reason}"
+            f"filter={text} does not fit the columns {schema.names!s:.500}: {reason}{advice}"
         ) from None
     if result != pa.bool_():
         raise ValueError(f"filter={text} gives {result}. It must be a condition.")

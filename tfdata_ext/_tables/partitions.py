@@ -53,15 +53,17 @@ def parsed_as(dtype: tf.DType, key: str, part: Part) -> Derived:
     if text is None or text in _NULL_WORDS:
         return Derived(pa.int64(), None)
     text = {b"true": b"1", b"false": b"0"}.get(text.lower(), text)
-    if not _NUMBER.fullmatch(text):
-        raise ValueError(
-            f'Column "{key}" is {text.decode(errors="replace")!r} for {part}, which is no '
-            f"{dtype.name}. Leave out dtype, and convert the text in a map."
-        )
-    number = decimal.Decimal(text.decode())
-    if number.is_finite() and number == int(number) and -(2**63) <= number < 2**63:
-        return Derived(pa.int64(), int(number))
-    return Derived(pa.float64(), float(number))
+    if _NUMBER.fullmatch(text):
+        number = decimal.Decimal(text.decode())
+        if number.is_finite() and number == int(number) and -(2**63) <= number < 2**63:
+            return Derived(pa.int64(), int(number))
+        # By way of a float, an integer would be rounded unseen.
+        if dtype.is_floating:
+            return Derived(pa.float64(), float(number))
+    raise ValueError(
+        f'Column "{key}" is {text.decode(errors="replace")!r} for {part}, which is not read as '
+        f"{dtype.name}. Leave out dtype, and convert the text in a map."
+    )
 
 
 def add_partition_columns(files: list[FoundFile], parts: list[Part]) -> None:

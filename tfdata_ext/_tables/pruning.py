@@ -7,6 +7,7 @@ their statistics say nothing of NaN.
 import functools
 import itertools
 import operator
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,6 +20,8 @@ from tfdata_ext._tables.parts import Part
 
 # A column's values in a block meet at least one of these.
 Cases = list[pc.Expression]
+# pyarrow reasons as if every cast kept the order, and as if NaN had a place in it.
+_MISLEADS = re.compile(r"\bcast\(|\bnan\b")
 _MAX_CASES = 8
 _FOOTERS_AT_ONCE = 16
 
@@ -119,6 +122,8 @@ def settle(
     """For each part and block, whether all its rows meet the condition or none, if that is sure."""
     schema = pa.schema(map(_without_dictionary, fields))
     by_folder = _verdicts(condition, schema, [_from_folders(part, schema) for part in parts])
+    if _MISLEADS.search(str(condition)):
+        return [[own] * len(part.block_rows) for part, own in zip(parts, by_folder, strict=True)]
     doubtful = [part for part, verdict in zip(parts, by_folder, strict=True) if verdict is None]
     with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
         known = [

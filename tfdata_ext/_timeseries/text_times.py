@@ -14,6 +14,8 @@ from tfdata_ext._timeseries.times import Times, ticks_of
 
 # Largest unit first and padded with zeros, as in "2024-01-31 09:00", "2024Q1" or "09:00".
 _SORTS_AS_TIME = r"^(\d{4}([-/.]?\d\d)*([T ]\d\d[^AaPp]*)?|\d{4}-?(Q\d|W\d\d)|\d\d:[^AaPp]*)$"
+# With no separator, only the digits show that the year is first, unlike in "31012024".
+_COMPACT, _YEAR_AND_MONTH = r"^\d{6}", r"^(1[6-9]|2[01])\d\d(0[1-9]|1[0-2])"
 # What follows the time of day, such as "+01:00" or " CET".
 _ZONE = r"(?:[T ]|^\d\d:)\d\d[\d:.,]*(?P<zone>.*)$"
 _OFFSET = r"(Z|[+-]\d\d(:?\d\d)?)$"
@@ -26,6 +28,9 @@ def _first_text(texts: pa.Array) -> str:
 def _unsortable(texts: pa.Array) -> pa.Array:
     """Those of the distinct texts that may be out of time order among the rest."""
     odd = texts.filter(pc.invert(pc.match_substring_regex(texts, _SORTS_AS_TIME)))
+    if not len(odd):
+        compact = texts.filter(pc.match_substring_regex(texts, _COMPACT))
+        odd = compact.filter(pc.invert(pc.match_substring_regex(compact, _YEAR_AND_MONTH)))
     if len(odd):
         return odd
     zones = pc.struct_field(pc.extract_regex(texts, _ZONE), "zone").fill_null("")

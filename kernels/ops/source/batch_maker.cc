@@ -52,12 +52,17 @@ std::optional<BatchMaker::Element> BatchMaker::TakeAhead(
   positions.end = source_->Anticipate(
       order_, {positions.begin, positions.begin + shape_.items}, positions.end,
       threads_);
-  std::optional<Element> element = ahead_.Take(
-      positions, Limits(),
-      [this, damaged](Span own) { return MakeAhead(own, damaged); });
-  if (element && !element->fault)
-    element_bytes_ = (element_bytes_ + BytesOf(element->tensors)) / 2;
-  return element;
+  try {
+    std::optional<Element> element = ahead_.Take(
+        positions, Limits(),
+        [this, damaged](Span own) { return MakeAhead(own, damaged); });
+    if (element && !element->fault)
+      element_bytes_ = (element_bytes_ + BytesOf(element->tensors)) / 2;
+    return element;
+  } catch (...) {
+    ahead_.Clear();  // The caller stays, so what is queued is no longer next.
+    throw;
+  }
 }
 
 void BatchMaker::Skip() {
