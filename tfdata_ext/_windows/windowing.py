@@ -50,9 +50,9 @@ def _tensor(name: str, value: Any, dtype: tf.DType) -> tf.Tensor:
         raise kind(f"{name} must be a scalar of type {dtype.name}, got {value!r}.") from error
 
 
-def check_size(function: str, size: Any) -> None:
+def check_size(function: str, size: Any, name: str = "size") -> None:
     if isinstance(size, tf.data.Dataset):
-        raise TypeError(f"size is a dataset. Write dataset.apply({function}(size)).")
+        raise TypeError(f"{name} is a dataset. Write dataset.apply({function}({name})).")
 
 
 def check_dataset(input_dataset: Any) -> None:

@@ -69,10 +69,7 @@ class SlidingWindowDataset : public WindowingDataset {
               "Pad value ", leaf, " must be a scalar of type ",
               tf::DataTypeString(output_dtypes()[leaf]), ", got ",
               pad.DeviceSafeDebugString(), ".");
-      absl::string_view bytes;
-      if (pad.dtype() == tf::DT_STRING) bytes = pad.scalar<tf::tstring>()();
-      if (tf::DataTypeCanUseMemcpy(pad.dtype())) bytes = pad.tensor_data();
-      for (unsigned char byte : bytes) AddToFingerprint(byte);
+      for (unsigned char byte : BytesOfScalar(pad)) AddToFingerprint(byte);
     }
   }
 

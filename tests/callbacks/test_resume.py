@@ -1,0 +1,172 @@
+"""A fit that restarts sees the batches of an unbroken one."""
+
+import contextlib
+import json
+import signal
+import subprocess
+import warnings
+
+import keras
+import pytest
+import tensorflow as tf
+
+import tfdata_ext as tfe
+from tests.callbacks import fits
+from tests.callbacks.fits import Recorder, fit, pairs, rows
+from tests.helpers import child_environment, python_command, run_python
+from tfdata_ext.callbacks import Resume
+
+
+@pytest.mark.parametrize("case", fits.CASES)
+def test_initial_epoch(case, tmp_path):
+    unbroken, restarted = fits.after_a_restart(case, tmp_path)
+    assert restarted == unbroken
+
+
+@pytest.mark.parametrize("case", ["whole epochs", "steps"])
+def test_it_mends_a_restart_and_changes_no_unbroken_fit(case, tmp_path):
+    unbroken, restarted = fits.after_a_restart(case, tmp_path, resumes=False)
+    make, steps, _ = fits.CASES[case]
+    assert restarted != unbroken == fit(Recorder(), make(tmp_path), [], steps)
+
+
+# The first fit to be killed ends the process, so each run finishes one and dies in the next.
+RESTARTS = """
+    import json, sys
+    from tests.callbacks import fits
+    assert fits.keras.backend.backend() == sys.argv[1]
+    folder, restarted, killed, *others = sys.argv[2:]
+    result = {case: fits.after_a_restart(case, folder) for case in others}
+    if restarted:
+        result["restarted"] = fits.regression(restarted, f"{folder}/{restarted}")
+        result["unbroken"] = fits.regression(restarted, f"{folder}/unbroken")
+    print(json.dumps(result), flush=True)
+    if killed:
+        fits.regression(killed, f"{folder}/{killed}", [fits.killed_in_the_third_epoch()])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
+def test_a_killed_fit_ends_with_the_same_weights(backend, tmp_path):
+    others = ["rounded steps", "packed", "executions"] if backend == "jax" else []
+    for restarted, killed in [("", "whole epochs"), ("whole epochs", "steps"), ("steps", "")]:
+        cases = [] if killed else others
+        child = subprocess.run(
+            python_command(RESTARTS, backend, tmp_path, restarted, killed, *cases),
+            env=child_environment(KERAS_BACKEND=backend, JAX_PLATFORMS="cpu"),
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert child.returncode == (-signal.SIGKILL if killed else 0), child.stderr
+        assert "trained on twice" not in child.stderr
+        result = json.loads(child.stdout)
+        if restarted:
+            assert result["restarted"] == [[2, 3, 4], result["unbroken"][1]]
+        for case in cases:
+            assert result[case][0] == result[case][1], case
+
+
+@pytest.mark.slow
+def test_under_a_mirrored_strategy_and_with_no_import_by_the_package(tmp_path):
+    code = """
+        import sys
+        import tensorflow as tf
+        (cpu,) = tf.config.list_physical_devices("CPU")
+        tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+        import tfdata_ext
+        assert "tfdata_ext.callbacks" not in sys.modules
+        from tests.callbacks.fits import fit, keras, pairs, rows, Resume
+
+        with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
+            model = keras.Sequential([keras.Input([1]), keras.layers.Dense(1)])
+            model.compile(keras.optimizers.SGD(0.0), "mse")
+        for initial_epoch in (0, 2):
+            train = pairs(rows(drop_remainder=True)).repeat()
+            history = model.fit(
+                train, epochs=4, steps_per_epoch=2, initial_epoch=initial_epoch, verbose=0,
+                callbacks=[Resume(train)],
+            )
+            print(*history.history["loss"])
+    """
+    unbroken, restarted = (line.split() for line in run_python(code).splitlines())
+    assert len(set(unbroken)) == 4 and restarted == unbroken[2:]
+
+
+def test_validation_on_the_training_source_takes_none_of_its_whole_epochs():
+    model, train = Recorder(), pairs(rows())
+    plain = fit(model, train, [])
+    model.seen.assign(0)
+    assert fit(model, train, [], validation_data=train) == plain
+
+
+def test_a_backup_in_mid_epoch_starts_that_epoch_again_and_warns(tmp_path):
+    def interrupt():
+        raise InterruptedError
+
+    def run(*others):
+        model, begun = Recorder(), []
+        backup = keras.callbacks.BackupAndRestore(tmp_path / "backup", save_freq=2)
+        record = keras.callbacks.LambdaCallback(
+            on_epoch_begin=lambda epoch, _: begun.append((epoch, int(model.seen.numpy())))
+        )
+        with contextlib.suppress(InterruptedError):
+            fit(model, pairs(rows()).repeat(), [backup, record, *others], steps=5)
+        return model, *begun[0]
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "The restored optimizer")
+        run(fits.at_step(2, 2, interrupt))
+    with pytest.warns(UserWarning, match="taken 12 steps, but Keras goes on after 2 epochs"):
+        model, epoch, seen = run(fits.at_step(2, 4, interrupt))
+    other = Recorder()
+    other.seen.assign(seen)
+    expected = fit(other, pairs(rows()).repeat(), [], steps=5, initial_epoch=2, epochs=3)
+    assert (epoch, int(model.seen.numpy())) == (2, expected)
+    with pytest.warns(UserWarning, match="taken 16 steps, but Keras goes on after 0 epochs"):
+        run()
+
+
+def sequences(**options):
+    return tfe.ArrowDataset({"ids": [[1], [2, 3]]}, "ids", **options)
+
+
+REFUSED = {
+    "follow filter": lambda: rows().filter(lambda _: True).prefetch(1),
+    "follow batch": lambda: rows().batch(2),
+    "follow shuffle": lambda: rows().shuffle(2, seed=1),
+    "follow range": lambda: tf.data.Dataset.range(3).repeat(),
+    "follow SlidingWindowDataset": lambda: rows().apply(tfe.sliding_window(2)),
+    "ArrowDataset has no seed": lambda: pairs(rows(seed=None)),
+    "has no seed": lambda: sequences(shuffle=True).repeat().apply(tfe.pack(2)),
+    "shuffle has no seed": lambda: sequences().shuffle(2).repeat().apply(tfe.pack(2)),
+    "before pack": lambda: sequences().apply(tfe.pack(2)).batch(2),
+    "none after it": lambda: sequences().apply(tfe.pack(2)).repeat(),
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_what_cannot_be_followed_is_refused(message):
+    with pytest.raises(ValueError, match=message):
+        Resume(REFUSED[message]())
+
+
+def test_anything_seeded_may_come_before_pack():
+    endless = sequences(batch_size=2).repeat().unbatch().shuffle(2, seed=0)
+    assert isinstance(Resume(endless.apply(tfe.pack(2))), keras.callbacks.Callback)
+    with pytest.raises(TypeError, match="got list"):
+        Resume([1])
+
+
+@pytest.mark.parametrize(
+    "make, steps, message",
+    [
+        (lambda _: rows(), 5, "steps_per_epoch=5 the dataset may run out"),
+        (lambda folder: fits.lines(folder, pad=True), 2, "may run out"),
+        (lambda _: rows().repeat(), None, "needs steps_per_epoch"),
+    ],
+)
+def test_steps_that_do_not_fit_the_dataset_are_refused(make, steps, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        fit(Recorder(), pairs(make(tmp_path)), [], steps)
