@@ -87,9 +87,7 @@ def _workload(scale: float) -> Workload:
 
 def _flat(dataset: tf.data.Dataset) -> dict[str, np.ndarray]:
     batches = [b if isinstance(b, dict) else {"values": b} for b in dataset.as_numpy_iterator()]
-    return {
-        key: np.concatenate([batch[key].ravel() for batch in batches]) for key in batches[0]
-    }
+    return {key: np.concatenate([batch[key].ravel() for batch in batches]) for key in batches[0]}
 
 
 def check_agreement(workload: Workload) -> None:

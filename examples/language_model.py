@@ -6,6 +6,7 @@ A corpus has one paragraph a line. The default is the Python language reference,
 library holds it for `help` (by the Python Software Foundation, under Python's license).
 """
 
+import argparse
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +14,8 @@ from pydoc_data.topics import topics
 
 import keras
 import tensorflow as tf
-from absl import app, flags, logging
+from absl import app, logging
+from absl.flags import argparse_flags
 from keras import ops
 
 import tfdata_ext as tfe
@@ -22,10 +24,6 @@ from tfdata_ext.callbacks import Resume
 CONTEXT = 64
 WIDTH = 64
 BATCH = 16
-
-_EPOCHS = flags.DEFINE_integer("epochs", 6, "How many epochs to train, each with a backup.")
-_STEPS = flags.DEFINE_integer("steps_per_epoch", 100, "The batches in an epoch.")
-_OUT = flags.DEFINE_string("out", "out/language_model", "The folder for backups and results.")
 
 
 def write_python_reference(path: Path) -> Path:
@@ -120,12 +118,18 @@ def train(corpus: Path | None, out: Path, epochs: int, steps_per_epoch: int) -> 
     return dict(zip(history.epoch, history.history.get("loss", []), strict=True))
 
 
-def main(arguments: Sequence[str]) -> None:
-    if len(arguments) > 2:
-        raise app.UsageError(f"Give at most one corpus, got {arguments[1:]}.")
-    corpus = Path(arguments[1]) if len(arguments) == 2 else None
-    train(corpus, Path(_OUT.value), _EPOCHS.value, _STEPS.value)
+def parse_flags(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse_flags.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", nargs="?", type=Path, help="one paragraph a line")
+    parser.add_argument("--epochs", type=int, default=6, help="each ends with a backup")
+    parser.add_argument("--steps_per_epoch", type=int, default=100)
+    parser.add_argument("--out", type=Path, default=Path("out/language_model"))
+    return parser.parse_args(arguments)
+
+
+def _script(options: argparse.Namespace) -> None:
+    train(options.corpus, options.out, options.epochs, options.steps_per_epoch)
 
 
 if __name__ == "__main__":
-    app.run(main)
+    app.run(_script, flags_parser=lambda argv: parse_flags(argv[1:]))

@@ -148,6 +148,6 @@ class Resume(keras.callbacks.Callback):
             warn(
                 f"The restored optimizer has taken {done} steps, but Keras goes on after {epoch} "
                 f"epochs, which is step {expected}. If the backup is from the middle of an epoch, "
-                'some batches are now trained on twice. For an exact restart, use save_freq="epoch" '
-                "and shorten the epochs with repeat() and steps_per_epoch."
+                "some batches are now trained on twice. For an exact restart, use "
+                "save_freq='epoch', and shorten the epochs with repeat() and steps_per_epoch."
             )

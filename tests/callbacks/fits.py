@@ -108,7 +108,7 @@ def at_step(epoch, step, action):
     begun = []
     return keras.callbacks.LambdaCallback(
         on_epoch_begin=lambda number, _: begun.append(number),
-        on_train_batch_end=lambda number, _: (begun[-1], number) == (epoch, step) and action(),
+        on_train_batch_end=lambda number, logs: (begun[-1], number) == (epoch, step) and action(),
     )
 
 

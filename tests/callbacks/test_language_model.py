@@ -1,6 +1,5 @@
 """The example learns, keeps segments apart, and survives a restart."""
 
-import keras
 import numpy as np
 import pytest
 import tensorflow as tf

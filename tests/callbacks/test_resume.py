@@ -74,7 +74,8 @@ def test_under_a_mirrored_strategy_and_with_no_import_by_the_package(tmp_path):
         import sys
         import tensorflow as tf
         (cpu,) = tf.config.list_physical_devices("CPU")
-        tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+        halves = [tf.config.LogicalDeviceConfiguration()] * 2
+        tf.config.set_logical_device_configuration(cpu, halves)
         import tfdata_ext
         assert "tfdata_ext.callbacks" not in sys.modules
         from tests.callbacks.fits import fit, keras, pairs, rows, Resume

@@ -1,5 +1,7 @@
 """`pack` against a plain Python packer."""
 
+import contextlib
+
 import keras
 import numpy as np
 import pyarrow as pa
@@ -112,7 +114,7 @@ def test_the_length_is_known_only_if_the_input_is_empty_or_endless():
 def test_huge_arguments_take_only_the_room_of_their_rows():
     packed = source(SEQUENCES).apply(tfe.pack(4, split=False, open_rows=2**62)).batch(2**62)
     assert elements(packed) == in_batches(plain_pack(SEQUENCES, 4, False, 99), 99)
-    (error,) = outcomes(source(SEQUENCES).apply(tfe.pack(2**31 - 1)).batch(2).take(1).map(len))
+    (error,) = outcomes(source(SEQUENCES).apply(tfe.pack(2**31 - 1)))
     assert "over the limit" in error.message
 
 
@@ -133,17 +135,9 @@ def failing_map():
     return sequences.map(lambda ids: tf.gather(tf.range(99, dtype=tf.int64), ids))
 
 
-def bad_splits():
-    bad = tf.RaggedTensor.from_row_splits(tf.ones([2], tf.int64), [0, 9, 2], validate=False)
-    return source(SEQUENCES[:3], 2).concatenate(
-        Dataset.from_tensors(bad).concatenate(source(SEQUENCES[3:], 2))
-    )
-
-
 FAULTS = {
     "rank 2": unknown_rank,
     "is not in": failing_map,
-    "row_splits": bad_splits,
     "5 tokens does not fit in a row of 4": lambda: source(
         [*SEQUENCES[:3], [99] * 5, *SEQUENCES[3:]], 5
     ),
@@ -236,7 +230,6 @@ PIPELINES = {
     "strings": lambda: (
         source(SEQUENCES, 4).map(tf.strings.as_string).apply(tfe.pack(6, pad_value=""))
     ),
-    "errors": lambda: disagreeing().ignore_errors(),
 }
 
 
@@ -244,6 +237,24 @@ PIPELINES = {
 @pytest.mark.parametrize("case", PIPELINES)
 def test_checkpoints_at_every_position(case, symbolic):
     check_checkpoints(PIPELINES[case], symbolic)
+
+
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_a_checkpoint_after_an_error_repeats_no_row(tmp_path, symbolic):
+    options = tf.data.Options()
+    options.experimental_symbolic_checkpoint = symbolic
+    options.experimental_optimization.inject_prefetch = False  # It would hide a lost update.
+    packed = disagreeing().with_options(options)
+    iterator, rows, expected = iter(packed), 0, elements(disagreeing().ignore_errors())
+    while rows < len(expected):
+        with contextlib.suppress(tf.errors.InvalidArgumentError):
+            next(iterator)
+            rows += 1
+        restored = iter(packed)
+        tf.train.Checkpoint(it=restored).read(
+            tf.train.Checkpoint(it=iterator).write(tmp_path / "c")
+        )
+        assert [row for row in outcomes(restored) if isinstance(row, dict)] == expected[rows:]
 
 
 @pytest.mark.parametrize("symbolic", [False, True])

@@ -49,7 +49,7 @@ def _is_batch(leaf: tf.TypeSpec) -> bool:
         return ragged_rank == 1
     advice = {
         0: "Leave out what has one value for a whole sequence, or repeat it for each token.",
-        2: "Padding would be packed as tokens: batch without it, or use tf.RaggedTensor.from_tensor.",
+        2: "Padding would be packed as tokens. Batch without it, or make the batch ragged.",
     }.get(leaf.shape.rank, "Give each token one value in each tensor.")
     raise ValueError(
         "pack needs a sequence of rank 1 or a ragged batch of them, but the input has a "

@@ -35,5 +35,3 @@ def pad_values(pad_value: Any, element_spec: Any) -> tuple[tf.Tensor, ...]:
         for value, part in zip(tf_private.nest.flatten(pad_value), parts, strict=True)
         for leaf in tf_private.nest.flatten(part)
     )
-
-

@@ -5,7 +5,6 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from tfdata_ext._base import checks, tf_private
@@ -107,9 +106,8 @@ class SlidingWindowDataset(FusesBatch, tf_private.Transformation):
             errors_fail_windows=windows.errors_fail_windows,
             dropped_windows_fail=windows.dropped_windows_fail,
         )
-        if windows.batch_size:
-            self._batch_size = windows.batch_size  # How Keras knows a batched dataset.
         super().__init__(rows, op, spec, name)
+        tf_private.mark_batched(self, windows.batch_size or None)
 
     def _has_one_shape(self) -> bool:
         # Not from the spec: that of a fused flat_map leaves even a whole window's length open.

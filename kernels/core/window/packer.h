@@ -32,7 +32,8 @@ class Packer {
 
   struct Row {
     // Writes `length` numbers to each, of which those past the tokens are 0.
-    void Number(int64_t length, int32_t* segment_ids, int32_t* positions) const {
+    void Number(int64_t length, int32_t* segment_ids,
+                int32_t* positions) const {
       int32_t id = 0;
       for (const Segment& segment : segments) {
         segment_ids = std::fill_n(segment_ids, segment.length, ++id);
@@ -78,7 +79,9 @@ class Packer {
   }
 
   const std::deque<Row>& ready() const { return ready_; }
-  void Pop(int64_t rows) { ready_.erase(ready_.begin(), ready_.begin() + rows); }
+  void Pop(int64_t rows) {
+    ready_.erase(ready_.begin(), ready_.begin() + rows);
+  }
 
   // The whole state: the ready rows, and then the open ones.
   std::vector<const Row*> Rows() const {

@@ -18,7 +18,8 @@ std::vector<Tokens> Expected(const Packing& packing, const Tokens& lengths) {
   std::vector<Tokens> sent, open;
   int64_t token = 0;
   for (int64_t length : lengths) {
-    for (int64_t step = packing.split ? 1 : length; length > 0; length -= step) {
+    for (int64_t step = packing.split ? 1 : length; length > 0;
+         length -= step) {
       auto row = std::find_if(open.begin(), open.end(), [&](const Tokens& own) {
         return own.size() + step <= packing.length;
       });

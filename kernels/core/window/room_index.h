@@ -31,7 +31,8 @@ class RoomIndex {
   }
   // The first of them. Only if some place is taken.
   int64_t Fullest() const {
-    return First([&](const Node& node) { return node.least == nodes_[1].least; });
+    return First(
+        [&](const Node& node) { return node.least == nodes_[1].least; });
   }
 
  private:

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -53,7 +54,7 @@ class BufferingIterator : public tf::data::DatasetIterator<Dataset> {
     ThrowIfCancelled(ctx->cancellation_manager());
     element->clear();
     bool end = false;
-    absl::Status status = input_->GetNext(ctx, element, &end);
+    absl::Status status = GetFromInput(ctx, element, &end);
     if (!status.ok()) return status;
     input_ended_ = end;
     if (end) return status;
@@ -73,6 +74,17 @@ class BufferingIterator : public tf::data::DatasetIterator<Dataset> {
  private:
   static constexpr char kInputEnded[] = "input_ended";
 
+  absl::Status GetFromInput(tf::data::IteratorContext* ctx,
+                            std::vector<tf::Tensor>* element, bool* end)
+      TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (!ctx->symbolic_checkpoint()) return input_->GetNext(ctx, element, end);
+    tf::data::IteratorContext own(*ctx);
+    const absl::Status status = input_->GetNext(&own, element, end);
+    if (!input_moves_) input_moves_.emplace(ctx->id_registry());
+    input_moves_->Merge(own.checkpoint());
+    return status;
+  }
+
   absl::Status GetNextInternal(tf::data::IteratorContext* ctx,
                                std::vector<tf::Tensor>* element,
                                bool* end_of_sequence) final {
@@ -80,6 +92,8 @@ class BufferingIterator : public tf::data::DatasetIterator<Dataset> {
     element->clear();
     const absl::Status status = Guarded([&] { return Next(ctx, element); });
     if (!status.ok()) element->clear();
+    if (input_moves_) ctx->MergeCheckpoint(&*input_moves_);
+    if (status.ok()) input_moves_.reset();
     *end_of_sequence = status.ok() && element->empty();
     return status;
   }
@@ -104,6 +118,7 @@ class BufferingIterator : public tf::data::DatasetIterator<Dataset> {
                                     dataset()->fingerprint());
       RestoreBuffer(ctx, raw_reader, reader);
       input_ended_ = reader.Integer(kInputEnded, 0, 1);
+      input_moves_.reset();
       ThrowIfError(this->RestoreInput(ctx, raw_reader, input_));
     });
   }
@@ -111,6 +126,10 @@ class BufferingIterator : public tf::data::DatasetIterator<Dataset> {
   // Kept past its end, so that a checkpoint still holds a source's epoch.
   std::unique_ptr<tf::data::IteratorBase> input_ TF_GUARDED_BY(mutex_);
   bool input_ended_ TF_GUARDED_BY(mutex_) = false;
+  // What the input has added to a symbolic checkpoint since the last element.
+  // TensorFlow discards what a failed call adds, and the next call may not read
+  // the input again, so a restored iterator would get its elements twice.
+  std::optional<tf::data::MemoryCheckpoint> input_moves_ TF_GUARDED_BY(mutex_);
 };
 
 }  // namespace tfdata_ext

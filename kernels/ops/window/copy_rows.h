@@ -51,7 +51,8 @@ inline void CopyRows(const tf::Tensor& source, int64_t first, int64_t step,
       return copy_as(std::array<char, 16>());
   }
   throw Error(Error::kInvalidArgument, "Tensors of type ",
-              tf::DataTypeString(dtype), " cannot be windowed or packed. Cast them.");
+              tf::DataTypeString(dtype),
+              " cannot be windowed or packed. Cast them.");
 }
 
 // For a fingerprint. A variant or a resource has none.

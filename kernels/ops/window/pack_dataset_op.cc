@@ -66,8 +66,9 @@ class PackDataset : public KernelDataset {
     }
     CheckOutputs();
     // Stored checkpoints hold the result: add the same in every release.
-    for (int64_t number : {packing.length, packing.split ? 0 : packing.open_rows,
-                           batch_size, int64_t{drop_short_batch}}) {
+    for (int64_t number :
+         {packing.length, packing.split ? 0 : packing.open_rows, batch_size,
+          int64_t{drop_short_batch}}) {
       fingerprint_ = DeriveKey(fingerprint_, number);
     }
     for (const tf::Tensor& pad : pad_values) {
@@ -210,8 +211,11 @@ class PackIterator : public BufferingIterator<PackDataset> {
       TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const int64_t length = dataset()->packing.length;
     const std::vector<int64_t> shape = dataset()->ElementShape(rows);
-    for (tf::DataType dtype : dataset()->output_dtypes()) {
-      element->push_back(Allocate(ctx->allocator({}), dtype, shape));
+    // From the back, so that values over the limit are refused first.
+    element->resize(dataset()->output_dtypes().size());
+    for (size_t i = element->size(); i-- > 0;) {
+      (*element)[i] =
+          Allocate(ctx->allocator({}), dataset()->output_dtypes()[i], shape);
     }
     int32_t* segment_ids = (*element)[kSegmentIds].flat<int32_t>().data();
     int32_t* positions = (*element)[kPositions].flat<int32_t>().data();
@@ -240,8 +244,9 @@ class PackIterator : public BufferingIterator<PackDataset> {
 
   void SaveBuffer(CheckpointWriter& writer) override
       TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    writer.Integer(kToSkip, to_skip_ ? *to_skip_
-                                     : dataset()->state->epochs().next().skipped);
+    writer.Integer(kToSkip, to_skip_
+                                ? *to_skip_
+                                : dataset()->state->epochs().next().skipped);
     SaveRows(writer);
     writer.Integer(kHasInput, next_.sequences != nullptr);
     if (!next_.sequences) return;
@@ -287,7 +292,8 @@ class PackIterator : public BufferingIterator<PackDataset> {
     if (reader.Integer(kHasInput, 0, 1)) {
       std::vector<tf::Tensor> input;
       for (tf::DataType dtype : dataset()->upstream()->output_dtypes()) {
-        input.push_back(reader.Tensor(absl::StrCat(kInput, input.size()), dtype));
+        input.push_back(
+            reader.Tensor(absl::StrCat(kInput, input.size()), dtype));
       }
       next.sequences = RestoredSequences(reader, kInput, std::move(input));
       next.sequence = reader.Integer(kSequence, 0, next.sequences->count() - 1);
@@ -316,7 +322,8 @@ class PackIterator : public BufferingIterator<PackDataset> {
     for (int64_t count : reader.Integers(kSegmentCounts, 1)) {
       reader.Expect(count <= segments->count() - next, kSegmentCounts);
       for (Row& row = rows.emplace_back(); count > 0; --count, ++next) {
-        row.Append({{segments, next}, segments->Length(next)});
+        const int64_t length = segments->Length(next);
+        row.Append({{segments, next}, length});
       }
     }
     reader.Expect(next == segments->count(), kSegmentCounts);

@@ -65,7 +65,8 @@ class LeafSequences {
         .Advise("Reshape it, or unbatch it first.");
   }
 
-  static const tf::Tensor& Checked(const tf::Tensor& values, tf::DataType dtype) {
+  static const tf::Tensor& Checked(const tf::Tensor& values,
+                                   tf::DataType dtype) {
     RequireRank(values.dims(), 1);
     if (values.dtype() == dtype) return values;
     throw Error(Error::kInvalidArgument, "A sequence holds ",
@@ -75,12 +76,13 @@ class LeafSequences {
 
   static const tf::RaggedTensorVariant& Ragged(const tf::Variant& variant) {
     const auto* ragged = variant.get<tf::RaggedTensorVariant>();
-    Require(ragged, "pack needs dense or ragged tensors, but got a variant "
-                    "that is neither.");
+    Require(ragged,
+            "pack needs dense or ragged tensors, but got a variant "
+            "that is neither.");
     return *ragged;
   }
 
-  // Most ragged tensors are made with no check of their splits.
+  // They may come from a damaged checkpoint.
   void TakeSplits(const tf::Tensor& splits) {
     has_wide_splits_ = splits.dtype() == tf::DT_INT64;
     splits_ = splits.data();

@@ -355,8 +355,7 @@ class SlidingWindowIterator : public BufferingIterator<SlidingWindowDataset> {
     }
   }
 
-  void RestoreBuffer(tf::data::IteratorContext*,
-                     tf::data::IteratorStateReader* raw_reader,
+  void RestoreBuffer(tf::data::IteratorContext*, tf::data::IteratorStateReader*,
                      const CheckpointReader& reader) override
       TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     // A damaged checkpoint must not leave a queue that outruns the buffers.
@@ -369,7 +368,7 @@ class SlidingWindowIterator : public BufferingIterator<SlidingWindowDataset> {
                                            dtype, queue.stop_row()));
     }
     FailedRows failed;
-    if (raw_reader->Contains(prefix(), FailedRows::kKey)) {
+    if (reader.Has(FailedRows::kKey)) {
       failed = FailedRows::Restore(reader, queue.stop_row());
       reader.Expect(dataset()->errors_fail_windows || failed.empty(),
                     FailedRows::kKey);
