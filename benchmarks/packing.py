@@ -23,11 +23,24 @@ def _table(lengths: np.ndarray) -> pa.Table:
     return pa.table({"ids": pa.LargeListArray.from_arrays(splits, ids)})
 
 
+def _numpy_take(
+    ids: np.ndarray, offsets: np.ndarray, chosen: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values and splits of the chosen lists. It is faster than pyarrow's `take`."""
+    starts = offsets[chosen]
+    lengths = offsets[chosen + 1] - starts
+    splits = np.concatenate([[0], np.cumsum(lengths)])
+    indices = np.repeat(starts - splits[:-1], lengths)
+    indices += np.arange(splits[-1])
+    return ids.take(indices), splits
+
+
 def _numpy_batches(blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> Iterator[dict]:
     """Packs all the whole batches that each block completes at once, and carries the rest over."""
 
     def pack(values: np.ndarray, starts: np.ndarray) -> dict:
-        starts = np.union1d(starts, np.arange(0, len(values), LENGTH)).astype(np.int32)
+        inner, rows = starts[starts % LENGTH > 0], np.arange(0, len(values), LENGTH)
+        starts = np.sort(np.concatenate([inner, rows], dtype=np.int32))
         lengths = np.diff(starts, append=np.int32(len(values)))
         first_in_row = np.flatnonzero(starts % LENGTH == 0)[starts // LENGTH]
         segment_ids = (np.arange(1, len(starts) + 1) - first_in_row).astype(np.int32)
@@ -53,31 +66,42 @@ def _numpy_batches(blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> Iterator[
 
 def _workload(scale: float) -> Workload:
     table = _table(np.random.default_rng(0).integers(8, 129, int(1_000_000 * scale)))
-    ids = table["ids"].chunk(0).values.to_numpy()
+    lists = table["ids"].chunk(0)
+    ids, offsets = lists.values.to_numpy(), lists.offsets.to_numpy()
 
-    # Each has the same shuffled source, so that only the packing differs.
-    def source(block: int = BLOCK) -> tf.data.Dataset:
-        return tfe.ArrowDataset(table, "ids", batch_size=block, shuffle=True, seed=1)
+    def source() -> tf.data.Dataset:
+        return tfe.ArrowDataset(table, "ids", batch_size=BLOCK, shuffle=True, seed=1)
+
+    # NumPy is given our first epoch's order, so that its rows can be compared with ours.
+    numbers = tfe.ArrowDataset({"i": np.arange(len(table))}, "i", shuffle=True, seed=1)
+    order = next(numbers.batch(len(table)).as_numpy_iterator())
+
+    def generate(block: int) -> Iterator[dict]:
+        chosen = (order[start : start + block] for start in range(0, len(order), block))
+        return _numpy_batches(_numpy_take(ids, offsets, own) for own in chosen)
 
     def numpy_peer(block: int) -> tf.data.Dataset:
-        arrays = source(block).map(lambda ids: (ids.values, ids.row_splits)).prefetch(2)
-        return tf.data.Dataset.from_generator(
-            lambda: _numpy_batches(arrays.as_numpy_iterator()),
-            output_signature=dict.fromkeys(KEYS, tf.TensorSpec([None, None, LENGTH], tf.int32)),
-        )
+        spec = dict.fromkeys(KEYS, tf.TensorSpec([None, None, LENGTH], tf.int32))
+        return tf.data.Dataset.from_generator(lambda: generate(block), output_signature=spec)
 
-    tokens = source().map(lambda ids: ids.values)
+    def tokens() -> tf.data.Dataset:
+        return source().map(lambda ids: ids.values)
+
     copy = np.zeros_like(ids)
     contenders = [
         Contender("tfe.pack", source().prefetch(2).apply(tfe.pack(LENGTH)).batch(BATCH), "ours"),
-        Contender("NumPy generator, blocks of 1,024 lists", numpy_peer(BLOCK), target=3),
-        Contender("NumPy generator, blocks of 8,192 lists", numpy_peer(8 * BLOCK), target=3),
-        Contender("core rebatch, ids only", tokens.rebatch(BATCH * LENGTH)),
+        Contender("NumPy generator, blocks of 1,024 lists", numpy_peer(BLOCK)),
+        Contender("NumPy generator, blocks of 8,192 lists", numpy_peer(8 * BLOCK)),
+        Contender("core rebatch, ids only", tokens().rebatch(BATCH * LENGTH)),
         Contender(
             "core unbatch + batch, ids only",
-            tokens.unbatch().batch(BATCH * LENGTH),
-            target=50,
-            timed_batches=8,
+            tokens().unbatch().batch(BATCH * LENGTH),
+            timed_batches=4,
+        ),
+        Contender(
+            "NumPy with no tf.data, 1,024 lists",
+            lambda: sum(map(len, generate(BLOCK))),
+            "limit",
         ),
         Contender("the shuffled source alone", source(), "limit"),
         Contender("a plain copy of the ids", lambda: np.copyto(copy, ids), "limit"),

@@ -1,7 +1,5 @@
 """Fits that a test can run in its own process, or in one with another back end."""
 
-import os
-import signal
 from pathlib import Path
 
 import keras
@@ -130,7 +128,3 @@ def regression(case, backup, callbacks=()):
         verbose=0,
     )
     return history.epoch, [weight.tolist() for weight in model.get_weights()]
-
-
-def killed_in_the_third_epoch():
-    return at_step(2, 2, lambda: os.kill(os.getpid(), signal.SIGKILL))

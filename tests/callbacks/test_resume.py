@@ -30,42 +30,42 @@ def test_it_mends_a_restart_and_changes_no_unbroken_fit(case, tmp_path):
     assert restarted != unbroken == fit(Recorder(), make(tmp_path), [], steps)
 
 
-# The first fit to be killed ends the process, so each run finishes one and dies in the next.
-RESTARTS = """
+# One fit runs within a step of the other, so that one signal finds both in their third epoch.
+KILLED = """
+    import os, signal, sys
+    from tests.callbacks.fits import at_step, regression
+
+    def run(case, action):
+        regression(case, f"{sys.argv[1]}/{case}", [at_step(2, 2, action)])
+
+    run("whole epochs", lambda: run("steps", lambda: os.kill(os.getpid(), signal.SIGKILL)))
+"""
+RESTARTED = """
     import json, sys
-    from tests.callbacks import fits
-    assert fits.keras.backend.backend() == sys.argv[1]
-    folder, restarted, killed, *others = sys.argv[2:]
-    result = {case: fits.after_a_restart(case, folder) for case in others}
-    if restarted:
-        result["restarted"] = fits.regression(restarted, f"{folder}/{restarted}")
-        result["unbroken"] = fits.regression(restarted, f"{folder}/unbroken")
-    print(json.dumps(result), flush=True)
-    if killed:
-        fits.regression(killed, f"{folder}/{killed}", [fits.killed_in_the_third_epoch()])
+    from tests.callbacks.fits import after_a_restart, keras, regression
+
+    folder, backend, *others = sys.argv[1:]
+    assert keras.backend.backend() == backend
+    for case in others:
+        unbroken, restarted = after_a_restart(case, folder)
+        assert restarted == unbroken, case
+    for case in ("whole epochs", "steps"):
+        print(json.dumps([regression(case, f"{folder}/{name}") for name in (case, "unbroken")]))
 """
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
-def test_a_killed_fit_ends_with_the_same_weights(backend, tmp_path):
-    others = ["rounded steps", "packed", "executions"] if backend == "jax" else []
-    for restarted, killed in [("", "whole epochs"), ("whole epochs", "steps"), ("steps", "")]:
-        cases = [] if killed else others
-        child = subprocess.run(
-            python_command(RESTARTS, backend, tmp_path, restarted, killed, *cases),
-            env=child_environment(KERAS_BACKEND=backend, JAX_PLATFORMS="cpu"),
-            capture_output=True,
-            text=True,
-            timeout=600,
-        )
-        assert child.returncode == (-signal.SIGKILL if killed else 0), child.stderr
-        assert "trained on twice" not in child.stderr
-        result = json.loads(child.stdout)
-        if restarted:
-            assert result["restarted"] == [[2, 3, 4], result["unbroken"][1]]
-        for case in cases:
-            assert result[case][0] == result[case][1], case
+@pytest.mark.parametrize(
+    "backend, others", [("tensorflow", []), ("jax", ["rounded steps", "packed", "executions"])]
+)
+def test_a_killed_fit_ends_with_the_same_weights(backend, others, tmp_path):
+    variables = {"KERAS_BACKEND": backend, "JAX_PLATFORMS": "cpu"}
+    killed = subprocess.run(python_command(KILLED, tmp_path), env=child_environment(**variables))
+    assert killed.returncode == -signal.SIGKILL
+    variables["PYTHONWARNINGS"] = "error:The restored optimizer"
+    whole, steps = run_python(RESTARTED, tmp_path, backend, *others, **variables).splitlines()
+    for restarted, unbroken in map(json.loads, (whole, steps)):
+        assert restarted == [[2, 3, 4], unbroken[1]]
 
 
 @pytest.mark.slow

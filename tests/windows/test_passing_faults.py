@@ -1,7 +1,6 @@
 """A fault that passes costs `sliding_window` and `pack` nothing."""
 
 import contextlib
-import resource
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_ext as tfe
+from tests.base.test_passing_faults import no_file_descriptors
 from tests.helpers import elements, plain
 from tests.windows.helpers import Dataset
 
@@ -21,16 +21,6 @@ def parts(tmp_path_factory):
     for part in range(FILES):
         pq.write_table(pa.table({"x": [2 * part, 2 * part + 1]}), folder / f"{part:03}.parquet")
     return folder
-
-
-@contextlib.contextmanager
-def no_file_descriptors():
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 TRANSFORMATIONS = {

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <deque>
-#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -20,6 +19,10 @@ struct Packing {
   bool split;
   int64_t open_rows;  // Positive. With `split`, only one row is open.
 };
+
+// Out of line, so that it is vectorized whatever the flags of its caller.
+void NumberSegment(int32_t id, int32_t length, int32_t* segment_ids,
+                   int32_t* positions);
 
 // A `Place` is the caller's way to find a segment's tokens again.
 template <typename Place>
@@ -36,8 +39,8 @@ class Packer {
                 int32_t* positions) const {
       int32_t id = 0;
       for (const Segment& segment : segments) {
-        segment_ids = std::fill_n(segment_ids, segment.length, ++id);
-        std::iota(positions, positions + segment.length, 0);
+        NumberSegment(++id, segment.length, segment_ids, positions);
+        segment_ids += segment.length;
         positions += segment.length;
       }
       std::fill_n(segment_ids, length - tokens, 0);
