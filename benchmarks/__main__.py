@@ -15,7 +15,7 @@ import tensorflow as tf
 from absl import app, logging
 from absl.flags import argparse_flags
 
-from benchmarks import cores, fit, growth, harness, report, series, shuffled, tables, text
+from benchmarks import cores, fit, growth, harness, packing, report, series, shuffled, tables, text
 
 HEADLINE = [
     shuffled.shuffled_parquet,
@@ -53,7 +53,7 @@ def machine() -> dict:
 
 
 def parse_flags(arguments: list[str] | None) -> argparse.Namespace:
-    parts = [*WORKLOADS, "fit", "cores", "growth"]
+    parts = [*WORKLOADS, "packing", "fit", "cores", "growth"]
     parser = argparse_flags.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)} (default: all)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the size of the data")
@@ -80,6 +80,8 @@ def run(options: argparse.Namespace) -> None:
         with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as full:
             harness.check_agreement(WORKLOADS[name](Path(small), CHECK_SCALE))
             record(harness.measure(name, WORKLOADS[name](Path(full), options.scale)))
+    if "packing" in chosen:
+        record(packing.measure_speed(options.scale))
     for name in fit.FITS if "fit" in chosen else ():
         with tempfile.TemporaryDirectory() as folder:
             record(fit.measure_fit(name, Path(folder), options.scale))
@@ -87,6 +89,9 @@ def run(options: argparse.Namespace) -> None:
         with tempfile.TemporaryDirectory() as folder:
             for speeds in cores.measure_cores(Path(folder), options.scale):
                 record(speeds)
+    if "packing" in chosen:
+        results["padding"] = packing.measure_padding(options.scale)
+        print("\n" + packing.padding_table(results["padding"]))
     if "growth" in chosen:
         with tempfile.TemporaryDirectory() as folder:
             results["growth"] = growth.measure_growth(Path(folder), options.scale)

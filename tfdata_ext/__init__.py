@@ -7,6 +7,8 @@ Call `help` on one of these:
     TimeseriesDataset       labelled windows over many series; with Static and Future
     TokenizedTextDataset    lines of text as tokens or ids; with Vocab
     sliding_window, window  windows over any dataset, for `Dataset.apply`
+    pack                    sequences in rows of one length, for `Dataset.apply`
+    callbacks.Resume        goes on where a restarted Keras `fit` stopped; import it by name
 """
 
 from tfdata_ext._columns.selectors import Column, Future, IsNull, Stack, Static
@@ -17,6 +19,7 @@ from tfdata_ext._text.dataset import TokenizedTextDataset
 from tfdata_ext._text.vocab import Vocab
 from tfdata_ext._timeseries.dataset import TimeseriesDataset
 from tfdata_ext._version import __version__
+from tfdata_ext._windows.pack import PackDataset, pack
 from tfdata_ext._windows.sliding_window import SlidingWindowDataset, sliding_window
 from tfdata_ext._windows.window import WindowDataset, window
 
@@ -25,6 +28,7 @@ __all__ = [
     "Column",
     "Future",
     "IsNull",
+    "PackDataset",
     "SlidingWindowDataset",
     "Stack",
     "Static",
@@ -35,6 +39,7 @@ __all__ = [
     "WindowDataset",
     "__version__",
     "from_huggingface",
+    "pack",
     "sliding_window",
     "window",
 ]

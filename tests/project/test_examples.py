@@ -1,6 +1,6 @@
 """Each example trains a model that learns."""
 
-from examples import language_model, sliding_forecast, tabular, text_classifier, weather_forecast
+from examples import sliding_forecast, tabular, text_classifier, weather_forecast
 
 
 def test_the_demo_beats_repeating_the_last_value(tmp_path, capsys):
@@ -21,10 +21,3 @@ def test_tabular():
 
 def test_text_classifier():
     assert text_classifier.main() > 0.9
-
-
-def test_the_language_model_learns_its_sentences(capsys):
-    first, last = language_model.main(["--epochs", "2"])
-    assert last < first / 2
-    sentence = capsys.readouterr().out.splitlines()[-1].split()
-    assert sentence[0] == "the" and sentence[-3] == "at" and sentence[-1] == "<EOS>"

@@ -1,5 +1,6 @@
 """Every use of TensorFlow's private names, so that an upgrade has one place to check."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,13 +15,18 @@ __all__ = [
     "Alias",
     "Source",
     "Transformation",
+    "ancestors",
     "eager_mode",
     "global_seed",
     "in_save_context",
+    "inputs_of",
     "is_op_determinism_enabled",
+    "is_unseeded_shuffle",
+    "kind_of",
     "mapped_graph",
     "mark_batched",
     "nest",
+    "repeat_count",
 ]
 
 # A dataset op that lacks only output_types, output_shapes, metadata and any input_dataset.
@@ -76,3 +82,36 @@ def mark_batched(dataset: tf.data.Dataset, batch_size: int | None) -> None:
 def mapped_graph(flat_map: tf.data.Dataset) -> tf.Graph:
     """The traced function of what `flat_map` returned."""
     return flat_map._map_func.function.graph
+
+
+def inputs_of(dataset: tf.data.Dataset) -> list[tf.data.Dataset]:
+    return list(dataset._inputs())
+
+
+def ancestors(dataset: tf.data.Dataset) -> list[tf.data.Dataset]:
+    """Every dataset that this one is made from, once each."""
+    found: dict[int, tf.data.Dataset] = {}
+    waiting = inputs_of(dataset)
+    while waiting:
+        if id(own := waiting.pop()) not in found:
+            found[id(own)] = own
+            waiting += inputs_of(own)
+    return list(found.values())
+
+
+def kind_of(dataset: tf.data.Dataset) -> str:
+    """The method of `Dataset` that made it, such as "flat_map", or else its public class."""
+    private = re.fullmatch(r"_(?:Parallel)?(\w+)Dataset", type(dataset).__name__)
+    if not private:
+        return type(dataset).__name__
+    method = re.sub(r"(?<=.)(?=[A-Z])", "_", private[1]).lower()
+    return "with_options" if method == "options" else method
+
+
+def repeat_count(repeat: tf.data.Dataset) -> int:
+    """Negative for no end."""
+    return int(repeat._count)
+
+
+def is_unseeded_shuffle(dataset: tf.data.Dataset) -> bool:
+    return kind_of(dataset) == "shuffle" and int(dataset._seed) == int(dataset._seed2) == 0
