@@ -13,7 +13,7 @@ from tests.table_files import numbers, write
 
 COUNT = 24
 SOURCES = ["memory", "ipc", "parquet", "timeseries", "text"]
-KINDS = [*SOURCES, "window", "sliding_window"]
+KINDS = [*SOURCES, "window", "sliding_window", "pack"]
 
 
 def write_files(folder):
@@ -47,6 +47,9 @@ def make(kind, folder, **options):
     rows = make("memory", folder, **options)
     if kind == "window":
         return rows.apply(tfe.window(size)).flat_map(lambda window: window.take(size).batch(size))
+    if kind == "pack":
+        packed = rows.batch(1).apply(tfe.pack(size))
+        return packed.map(lambda row: row["values"][row["segment_ids"] > 0])
     assert kind == "sliding_window", f"Add a branch for {kind}."
     return rows.apply(tfe.sliding_window(size, size, drop_remainder=False))
 

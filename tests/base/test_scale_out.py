@@ -50,7 +50,7 @@ def distribute():
 
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_dynamic_sharding_delivers_each_item_once(folder, distribute, shuffle):
-    for kind in SOURCES:
+    for kind in [*SOURCES, "pack"]:
         dataset = batches(kind, folder, batch_size=3, shuffle=shuffle).repeat(2).apply(distribute)
         assert sorted(np.concatenate(elements(dataset))) == sorted([*range(COUNT)] * 2), kind
 

@@ -7,11 +7,13 @@ import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
 import tfdata_ext as tfe
+from tfdata_ext import callbacks
 from tfdata_ext._base.native import ops
 
 
 def public_callables():
     """Each function, class and method that the package defines, by its public name."""
+    yield "callbacks.Resume", callbacks.Resume
     for name in set(tfe.__all__) - {"__version__"}:
         public = getattr(tfe, name)
         yield name, public
