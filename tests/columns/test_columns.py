@@ -244,8 +244,6 @@ def test_a_stack_fills_each_column_as_pandas_does():
     np.testing.assert_array_equal(batch, frame.fillna({"b": 0}))
     with pytest.raises(ValueError, match=r"fill names \['c'\]"):
         Stack(["a"], fill={"c": 0})
-    with pytest.raises(TypeError, match="names, not Columns"):
-        Stack([Column("a", fill=0)])
 
 
 def test_columns_are_not_selected_by_number():

@@ -3,10 +3,12 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfdata_ext._base.signature import signed_attrs
 from tfdata_ext._columns.arrow_types import Level
+from tfdata_ext._columns.category_values import CategoryValues
 from tfdata_ext._columns.schema import ColumnPath
 
 # As ConversionPlan::Flags in the kernels.
@@ -39,8 +41,32 @@ def zero_of(dtype: tf.DType) -> bytes:
 
 
 @dataclasses.dataclass(frozen=True)
+class Coding:
+    """How a Category's values become ids."""
+
+    values: CategoryValues
+    unknown: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Scaling:
+    center: float
+    scale: float
+    log: bool
+
+    def apply(self, values: Any) -> np.ndarray:
+        raw = np.asarray(values, np.float64)
+        return (
+            (np.sign(raw) * np.log1p(np.abs(raw)) if self.log else raw) - self.center
+        ) / self.scale
+
+
+@dataclasses.dataclass(frozen=True)
 class Leaf:
-    """As Leaf in the kernels. `fill` and `pad` are the bytes of one value."""
+    """As Leaf in the kernels.
+
+    `fill` and `pad` are the bytes of one value of the result, so after any coding or scaling.
+    """
 
     label: str
     path: ColumnPath
@@ -52,6 +78,8 @@ class Leaf:
     truncates: bool = False
     has_declared_shape: bool = False
     marks_nulls: bool = False
+    coding: Coding | None = None
+    scaling: Scaling | None = None
 
     def is_dense(self, is_batched: bool) -> bool:
         return self.pad is not None or (self.has_declared_shape and not is_batched)
@@ -59,7 +87,9 @@ class Leaf:
     def null_marks(self) -> "Leaf":
         """A leaf of the same shape, true at each value that is null."""
         pad = None if self.pad is None else zero_of(tf.bool)
-        return dataclasses.replace(self, dtype=tf.bool, fill=None, pad=pad, marks_nulls=True)
+        return dataclasses.replace(
+            self, dtype=tf.bool, fill=None, pad=pad, marks_nulls=True, coding=None, scaling=None
+        )
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Turns a user's selectors into a structure of outputs."""
 
+import dataclasses
 import datetime
 from collections.abc import Mapping
 from typing import Any
@@ -12,9 +13,20 @@ from tfdata_ext._base import checks, tf_private
 from tfdata_ext._columns import arrow_types
 from tfdata_ext._columns.arrays import as_column
 from tfdata_ext._columns.arrow_types import Level, ListOf, Logical, Scalar, StructOf
-from tfdata_ext._columns.leaves import Leaf, Output, zero_of
+from tfdata_ext._columns.category_values import TEXT_KINDS, kind_of_column
+from tfdata_ext._columns.leaves import Coding, Leaf, Output, Scaling, zero_of
 from tfdata_ext._columns.schema import ColumnPath, Schema, check_readable
-from tfdata_ext._columns.selectors import Column, Future, IsNull, Stack, Static
+from tfdata_ext._columns.selectors import (
+    Calendar,
+    Category,
+    Column,
+    Future,
+    IsNull,
+    Observed,
+    Scale,
+    Stack,
+    Static,
+)
 
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
@@ -67,8 +79,12 @@ def _shaped_levels(column: Column, levels: tuple[Level, ...]) -> tuple[Level, ..
 def _key_of(selector: Any) -> str:
     if isinstance(selector, Static | Future):
         return _key_of(selector.selector)
-    if isinstance(selector, Column | IsNull):
+    if isinstance(selector, Column | Category | Scale | IsNull):
         return selector.name
+    if isinstance(selector, Observed):
+        return "observed"
+    if isinstance(selector, Calendar):
+        return selector.field
     if isinstance(selector, str):
         return selector
     if isinstance(selector, int):
@@ -78,6 +94,17 @@ def _key_of(selector: Any) -> str:
         f"A list of columns becomes a dict by name, and {selector!r:.200} has no name. "
         "Put it in a dict or a tuple."
     )
+
+
+def _not_stackable(name: str) -> ValueError:
+    return ValueError(
+        f'Stack takes columns of single numbers or booleans, and "{name}" is not one. '
+        "Select it beside the Stack, in a dict or a tuple."
+    )
+
+
+def _needs_series(selector: str) -> ValueError:
+    return ValueError(f"{selector} belongs in a TimeseriesDataset. Leave it out here.")
 
 
 def flat_outputs(structure: Any) -> list[Any]:
@@ -107,8 +134,9 @@ class Planner:
             return self._plan_column(selector)
         if isinstance(selector, Stack):
             return self._plan_stack(selector)
-        if isinstance(selector, IsNull):
-            return self._plan_is_null(selector)
+        if isinstance(selector, Category | Scale | IsNull | Observed | Calendar):
+            leaves = self._derived_leaves(selector, dtype=None, fill=None)
+            return Output(leaves, is_stack=len(leaves) > 1)
         if isinstance(selector, Static | Future):
             return self._plan_timed(selector)
         if isinstance(selector, list):
@@ -118,8 +146,8 @@ class Planner:
         if isinstance(selector, tuple):
             return getattr(selector, "_make", tuple)(map(self._plan, selector))
         raise TypeError(
-            "Columns are selected by a name, Column, Stack or IsNull, or by a list, tuple or dict "
-            f"of those, got {selector!r:.200}."
+            "Columns are selected by a name, Column, Category, Scale, Stack or IsNull, or by a "
+            f"list, tuple or dict of those, got {selector!r:.200}."
         )
 
     def _plan_timed(self, selector: Static | Future) -> Any:
@@ -198,22 +226,116 @@ class Planner:
         )
 
     def _plan_stack(self, stack: Stack) -> Output:
-        leaves = []
-        for name in stack.names:
-            path = self.schema.find(name)
-            logical = self.schema.type_at(path)
-            check_readable(name, logical)
-            if not isinstance(logical, Scalar) or logical.dtype == tf.string:
-                raise ValueError(
-                    f'Stack takes columns of single numbers or booleans, and "{name}" is not one. '
-                    "Select it beside the Stack, in a dict or a tuple."
-                )
-            fill = stack.fill.get(name) if isinstance(stack.fill, dict) else stack.fill
-            column = Column(name, dtype=stack.dtype, fill=fill)
-            leaves.append(self._leaf(column, path, logical, ()))
+        leaves: list[Leaf] = []
+        for member in stack.names:
+            fill = stack._fill_of(member)
+            if isinstance(member, str | Column):
+                column = Column(member) if isinstance(member, str) else member
+                leaves.append(self._stacked_leaf(column, stack.dtype, fill))
+            else:
+                leaves += self._derived_leaves(member, stack.dtype, fill)
+            if leaves[-1].levels:
+                raise _not_stackable(leaves[-1].label)
         return Output(tuple(leaves), is_stack=True)
 
-    def _plan_is_null(self, selector: IsNull) -> Output:
+    def _stacked_leaf(self, column: Column, dtype: tf.DType, fill: Any) -> Leaf:
+        path = self.schema.find(column.name)
+        logical = self.schema.type_at(path)
+        check_readable(column.name, logical)
+        is_shaped = column.shape or column.pad is not None
+        if not isinstance(logical, Scalar) or logical.dtype == tf.string or is_shaped:
+            raise _not_stackable(column.name)
+        return self._leaf(Column(column.name, dtype=dtype, fill=fill), path, logical, ())
+
+    def _derived_leaves(self, selector: Any, dtype: tf.DType | None, fill: Any) -> tuple[Leaf, ...]:
+        """`dtype` and `fill` are those of the Stack that the selector is in, if any."""
+        if isinstance(selector, Category):
+            return (self._category_leaf(selector, dtype or tf.int64),)
+        if isinstance(selector, Scale):
+            plan = self._per_window_leaf if selector.per_window else self._scale_leaf
+            return (plan(selector, dtype or tf.float32, fill),)
+        if isinstance(selector, IsNull):
+            return (self._is_null_leaf(selector, dtype or tf.bool),)
+        if isinstance(selector, Observed):
+            return (self._observed_leaf(dtype or tf.bool),)
+        return self._calendar_leaves(
+            selector, dtype or (tf.float32 if selector.cyclic else tf.int64)
+        )
+
+    def _observed_leaf(self, dtype: tf.DType) -> Leaf:
+        raise _needs_series("Observed()")
+
+    def _calendar_leaves(self, calendar: Calendar, dtype: tf.DType) -> tuple[Leaf, ...]:
+        """One leaf, or a sine and a cosine."""
+        raise _needs_series(f'Calendar("{calendar.field}")')
+
+    def _per_window_leaf(self, scale: Scale, dtype: tf.DType, fill: Any) -> Leaf:
+        raise _needs_series(f'Scale("{scale.name}", per_window=True)')
+
+    def _values_of(
+        self, selector: Category | Scale
+    ) -> tuple[ColumnPath, Scalar, tuple[Level, ...]]:
+        """The column's path, the type of its values, and the lists that they are in."""
+        path = self.schema.find(selector.name)
+        logical = self.schema.type_at(path)
+        check_readable(selector.name, logical)
+        levels = []
+        while isinstance(logical, ListOf):
+            levels.append(logical.level)
+            logical = logical.item
+        if isinstance(logical, StructOf):
+            members = [f"{selector.name}.{name}" for name in logical.members]
+            raise ValueError(
+                f'{type(selector).__name__} "{selector.name}" is of a struct. Select one of its '
+                f"members: {members!s:.500}."
+            )
+        assert isinstance(logical, Scalar)
+        return path, logical, tuple(levels)
+
+    def _category_leaf(self, category: Category, dtype: tf.DType) -> Leaf:
+        name = category.name
+        path, scalar, levels = self._values_of(category)
+        kind, values = kind_of_column(name, scalar.arrow), category._known()
+        if kind and len(values) and values.is_text != (kind in TEXT_KINDS):
+            raise ValueError(
+                f'Column "{name}" is {scalar.arrow}, so it has none of the values {values!r:.200} '
+                "of its Category. Pass values of the column's type, or adapt on this data."
+            )
+        coding = Coding(values, category.unknown)
+        if category.length is None:
+            return Leaf(name, path, dtype, levels, coding=coding)
+        if scalar == arrow_types.NULL:
+            levels = levels or (Level(),)
+        if len(levels) != 1 or levels[0].axes:
+            raise ValueError(
+                f'Category "{name}" has length={category.length}, which is for a column with one '
+                "list in each row. Leave it out."
+            )
+        column = Column(
+            name, dtype=dtype, shape=[category.length], pad=category._pad_id, truncate=True
+        )
+        shaped = self._leaf(column, path, arrow_types.NULL, levels)
+        return dataclasses.replace(shaped, fill=None, coding=coding)
+
+    def _unscaled_leaf(self, scale: Scale, fill: Any) -> Leaf:
+        """The column of a Scale as float64, with its fill."""
+        path, scalar, levels = self._values_of(scale)
+        if scalar.dtype == tf.string:
+            raise ValueError(
+                f'Scale takes numbers, and "{scale.name}" is {scalar.arrow}. Pass '
+                f'Category("{scale.name}") to get ids.'
+            )
+        return self._leaf(Column(scale.name, dtype=tf.float64, fill=fill), path, scalar, levels)
+
+    def _scale_leaf(self, scale: Scale, dtype: tf.DType, fill: Any) -> Leaf:
+        leaf = self._unscaled_leaf(scale, fill)
+        scaling = Scaling(*scale._known(), scale.log)
+        scaled_fill = None
+        if leaf.fill is not None and not np.isnan(raw := np.frombuffer(leaf.fill)).any():
+            scaled_fill = scaling.apply(raw).astype(dtype.as_numpy_dtype).tobytes()
+        return dataclasses.replace(leaf, dtype=dtype, fill=scaled_fill, scaling=scaling)
+
+    def _is_null_leaf(self, selector: IsNull, dtype: tf.DType) -> Leaf:
         path = self.schema.find(selector.name)
         logical = self.schema.type_at(path)
         check_readable(selector.name, logical)
@@ -223,4 +345,4 @@ class Planner:
         while isinstance(outer, ListOf):
             levels.append(outer.level)
             outer = outer.item
-        return Output((Leaf(selector.name, path, tf.bool, tuple(levels), marks_nulls=True),))
+        return Leaf(selector.name, path, dtype, tuple(levels), marks_nulls=True)

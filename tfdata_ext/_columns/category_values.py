@@ -1,0 +1,149 @@
+"""The values of a Category, kept as one Arrow array since there may be millions."""
+
+import collections
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Iterable, Mapping, Set
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import tensorflow as tf
+
+Kind = Literal["string", "bytes", "integer", "boolean"]
+TEXT_KINDS = ("string", "bytes")
+_KINDS: dict[type, Kind] = {bool: "boolean", int: "integer", str: "string", bytes: "bytes"}
+
+
+def kind_of_column(name: str, arrow: pa.DataType) -> Kind | None:
+    """None for a column of nothing but nulls."""
+    kinds: dict[pa.DataType, Kind | None] = {
+        pa.null(): None,
+        pa.string(): "string",
+        pa.binary(): "bytes",
+        pa.bool_(): "boolean",
+    }
+    if arrow not in kinds and not pa.types.is_integer(arrow):
+        raise ValueError(
+            f'Category takes strings, integers or booleans, and "{name}" is {arrow}. Store it as '
+            f'one of those, or pass Scale("{name}").'
+        )
+    return kinds.get(arrow, "integer")
+
+
+def _kind_of(name: str, values: list[Any]) -> Kind:
+    kinds = set()
+    for own in set(map(type, values)):
+        kind = next((kind for base, kind in _KINDS.items() if issubclass(own, base)), None)
+        if kind is None:
+            value = next(value for value in values if type(value) is own)
+            raise TypeError(
+                f'The values of Category "{name}" must be strings, integers or booleans, got '
+                f"{value!r:.200}. A null needs no place among them."
+            )
+        kinds.add(kind)
+    if kinds <= {"string", "bytes"}:
+        return "bytes" if kinds == {"bytes"} else "string"
+    if len(kinds) > 1:
+        raise TypeError(
+            f'The values of Category "{name}" must be of one type, got {sorted(kinds)} in '
+            f"{values[:10]!r:.200}."
+        )
+    return kinds.pop()
+
+
+def _as_list(name: str, values: Any) -> list[Any]:
+    if isinstance(values, tf.Tensor):
+        values = values.numpy()
+    if hasattr(values, "tolist"):
+        values = values.tolist()
+    elif hasattr(values, "to_pylist"):
+        values = values.to_pylist()
+    if isinstance(values, str | bytes | Set | Mapping) or not isinstance(values, Iterable):
+        raise TypeError(f'The values of Category "{name}" must be a list, got {values!r:.200}.')
+    return [value.item() if isinstance(value, np.generic) else value for value in values]
+
+
+def _decoded(text: bytes) -> str | bytes:
+    try:
+        return text.decode()
+    except UnicodeDecodeError:
+        return text
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class CategoryValues:
+    """Distinct values in the order of their ids.
+
+    Attributes:
+        texts: What is looked up and hashed. An integer is its decimal form, and a boolean 0 or 1.
+    """
+
+    kind: Kind
+    texts: pa.LargeBinaryArray
+
+    @classmethod
+    def checked(cls, name: str, values: Any) -> "CategoryValues":
+        if isinstance(values, cls):
+            return values
+        values = _as_list(name, values)
+        kind = _kind_of(name, values)
+        is_text = kind in TEXT_KINDS
+        try:
+            texts = pa.array(values if is_text else (b"%d" % v for v in values), pa.large_binary())
+        except UnicodeError as error:
+            raise ValueError(f'Category "{name}" has a bad value: {error}. Pass bytes.') from None
+        result = cls(kind, texts)
+        if len(pc.unique(texts)) < len(texts):
+            repeated = collections.Counter(result.as_list).most_common(1)[0][0]
+            raise ValueError(f'Category "{name}" has {repeated!r:.200} twice. List it once.')
+        return result
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind in TEXT_KINDS
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def slice(self, start: int, count: int) -> list[Any]:
+        """Python values. A string that is not UTF-8 stays bytes."""
+        texts = self.texts.slice(start, count).to_pylist()
+        if not self.is_text:
+            return [int(text) if self.kind == "integer" else text == b"1" for text in texts]
+        return texts if self.kind == "bytes" else list(map(_decoded, texts))
+
+    @functools.cached_property
+    def as_list(self) -> list[Any]:
+        return self.slice(0, len(self))
+
+    def packed(self) -> bytes:
+        """As Categories in the kernels reads it: the count, each size, and then all the text."""
+        _, offsets, text = self.texts.buffers()
+        bounds = np.frombuffer(offsets, np.int64, len(self) + 1, self.texts.offset * 8)
+        sizes = np.concatenate([[len(self)], np.diff(bounds)], dtype="<u4", casting="unsafe")
+        return b"".join([sizes.data, memoryview(text)[bounds[0] : bounds[-1]]])
+
+    @functools.cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.packed()).digest()
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, CategoryValues):
+            return NotImplemented
+        return self.digest == other.digest and (self.kind == other.kind or not len(self))
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CategoryValues, (self.kind, self.texts)
+
+    def __deepcopy__(self, memo: Any) -> "CategoryValues":
+        return self
+
+    def __repr__(self) -> str:
+        shown = repr(self.slice(0, 10))
+        return shown if len(self) <= 10 else f"{shown[:-1]}, ... {len(self) - 10} more]"
