@@ -2,12 +2,12 @@
 #define TFDATA_EXT_KERNELS_CORE_TEXT_VOCABULARY_H_
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "kernels/core/base/error.h"
+#include "kernels/core/base/string_index.h"
 
 namespace tfdata_ext {
 
@@ -18,10 +18,9 @@ inline constexpr uint32_t kUnknownId = 3;
 inline constexpr std::string_view kBosToken = "<BOS>";
 inline constexpr std::string_view kEosToken = "<EOS>";
 
-// Numbers distinct tokens from 0, in the order in which they are added.
-class Vocabulary {
+class Vocabulary : public StringIndex {
  public:
-  Vocabulary();
+  Vocabulary() : StringIndex(kUnknownId) {}
 
   // Each token's id is its index. Throws if one is repeated.
   template <typename String>
@@ -33,38 +32,6 @@ class Vocabulary {
     }
     return vocabulary;
   }
-
-  // The token's id, which is new if the token is.
-  uint32_t Add(std::string_view token);
-  // The token's id, or kUnknownId.
-  uint32_t Find(std::string_view token) const;
-  // Find, for the `count` tokens that `edges` marks in padded text.
-  void FindAll(const char* text, const uint32_t* edges, size_t count,
-               uint32_t* ids) const;
-
-  size_t size() const { return offsets_.size() - 1; }
-  std::string_view token(uint32_t id) const {
-    return {text_.data() + offsets_[id], offsets_[id + 1] - offsets_[id]};
-  }
-
- private:
-  // Most words fit in their slot, so a look-up touches one cache line. A longer
-  // token's slot holds its hash.
-  struct Slot {
-    uint64_t head = 0;
-    uint32_t tail = 0;  // Its top byte is never 0 in a slot that is taken.
-    uint32_t id = kUnknownId;
-  };
-
-  static Slot PaddedKey(std::string_view token);
-  static Slot Key(std::string_view token);
-  // The index of the token's slot, or of the free one where it would go.
-  size_t Probe(Slot key, std::string_view token) const;
-  void Grow();
-
-  std::vector<Slot> slots_;
-  std::string text_;
-  std::vector<size_t> offsets_ = {0};
 };
 
 class TokenCounter {
