@@ -120,7 +120,7 @@ class CategoryValues:
         return self.slice(0, len(self))
 
     def packed(self) -> bytes:
-        """As Categories in the kernels reads it: the count, each size, and then all the text."""
+        """As UnpackValues in the kernels reads it: the count, each size, and then all the text."""
         _, offsets, text = self.texts.buffers()
         bounds = np.frombuffer(offsets, np.int64, len(self) + 1, self.texts.offset * 8)
         sizes = np.concatenate([[len(self)], np.diff(bounds)], dtype="<u4", casting="unsafe")

@@ -1,6 +1,7 @@
 """The plan of a conversion: a leaf for each path to values, and an output for each tensor."""
 
 import dataclasses
+import struct
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from tfdata_ext._columns.schema import ColumnPath
 
 # As ConversionPlan::Flags in the kernels.
 _MARKS_NULLS, _DENSE, _TRUNCATES, _HAS_FILL, _HAS_PAD, _STACKED = 1, 2, 4, 8, 16, 32
+_SCALED, _TAKES_LOG, _TALLIES = 64, 128, 256
 
 
 _FORMAT_1_ATTRS = frozenset(
@@ -80,6 +82,7 @@ class Leaf:
     marks_nulls: bool = False
     coding: Coding | None = None
     scaling: Scaling | None = None
+    tallies: bool = False
 
     def is_dense(self, is_batched: bool) -> bool:
         return self.pad is not None or (self.has_declared_shape and not is_batched)
@@ -99,6 +102,8 @@ class Output:
 
     def spec(self, batch_shape: list[int | None]) -> tf.TensorSpec | tf.RaggedTensorSpec:
         leaf = self.leaves[0]
+        if leaf.tallies:
+            return tf.TensorSpec([None], tf.uint8)
         shape = [*batch_shape, *(size for level in leaf.levels for size in level.shape)]
         if self.is_stack:
             shape.append(len(self.leaves))
@@ -112,10 +117,22 @@ class Output:
         return Output(tuple(map(function, self.leaves)), self.is_stack)
 
 
+def value_lists(outputs: list[Output]) -> list[CategoryValues]:
+    """The values of the plan's Categories, which are an input of the op and no attr."""
+    leaves = (leaf for output in outputs for leaf in output.leaves)
+    return list(dict.fromkeys(leaf.coding.values for leaf in leaves if leaf.coding))
+
+
+def _float_bits(value: float) -> int:
+    return struct.unpack("q", struct.pack("d", value))[0]
+
+
 def plan_attrs(outputs: list[Output], is_batched: bool) -> dict[str, list[Any]]:
     """The op's attrs that kernels/ops/table/conversion.h describes."""
     leaves = [leaf for output in outputs for leaf in output.leaves]
     last_levels = [leaf.levels[-1] if leaf.levels else Level() for leaf in leaves]
+    list_numbers = {values: i for i, values in enumerate(value_lists(outputs), start=1)}
+    codings, scalings = [leaf.coding for leaf in leaves], [leaf.scaling for leaf in leaves]
     return {
         "leaf_outputs": [i for i, output in enumerate(outputs) for _ in output.leaves],
         "leaf_labels": [leaf.label for leaf in leaves],
@@ -129,6 +146,9 @@ def plan_attrs(outputs: list[Output], is_batched: bool) -> dict[str, list[Any]]:
             + _HAS_FILL * (leaf.fill is not None)
             + _HAS_PAD * (leaf.pad is not None)
             + _STACKED * output.is_stack
+            + _SCALED * (leaf.scaling is not None)
+            + _TAKES_LOG * (leaf.scaling is not None and leaf.scaling.log)
+            + _TALLIES * leaf.tallies
             for output in outputs
             for leaf in output.leaves
         ],
@@ -142,8 +162,13 @@ def plan_attrs(outputs: list[Output], is_batched: bool) -> dict[str, list[Any]]:
         "leaf_pad_multiples": [leaf.pad_multiple for leaf in leaves],
         "leaf_tensor_shapes": [list(level.tensor_shape) for level in last_levels],
         "leaf_tensor_axes": [list(level.axes) for level in last_levels],
+        "leaf_value_lists": [list_numbers[own.values] if own else 0 for own in codings],
+        "leaf_unknown_ids": [own.unknown if own else 0 for own in codings],
+        "leaf_centers": [_float_bits(own.center) if own else 0 for own in scalings],
+        "leaf_scales": [_float_bits(own.scale) if own else 0 for own in scalings],
     }
 
 
 def plan_signature(outputs: list[Output], is_batched: bool) -> dict[str, Any]:
-    return signed_attrs(plan_attrs(outputs, is_batched), _FORMAT_1_ATTRS)
+    digests = [values.digest for values in value_lists(outputs)]
+    return signed_attrs({**plan_attrs(outputs, is_batched), "values": digests}, _FORMAT_1_ATTRS)

@@ -1,5 +1,6 @@
 #include "kernels/arrow/table/normalize.h"
 
+#include <cstdlib>
 #include <optional>
 
 #include "arrow/array/data.h"
@@ -9,6 +10,7 @@
 #include "arrow/type.h"
 #include "arrow/type_traits.h"
 #include "kernels/arrow/base/result.h"
+#include "kernels/core/table/ids.h"
 
 namespace tfdata_ext {
 namespace {
@@ -171,6 +173,7 @@ Node Describe(const ArrayData& array, Node::Kind kind, Chunk* chunk) {
       break;
     case Node::kDictionary:
       node.type = *NumberType(*As<arrow::DictionaryType>(array).index_type());
+      node.width = array.dictionary->length;
       break;
     case Node::kRunEnds: {
       const ArrayData& ends = *array.child_data[0];
@@ -195,12 +198,27 @@ Node Describe(const ArrayData& array, Node::Kind kind, Chunk* chunk) {
   return node;
 }
 
+int64_t AddressOf(const ArrayData& array, size_t buffer) {
+  return buffer < array.buffers.size() && array.buffers[buffer]
+             ? array.buffers[buffer]->address()
+             : 0;
+}
+
+// Tells an array from all others whose buffers are alive.
+std::array<int64_t, 8> KeyOf(const ArrayData& array, int64_t use) {
+  return {array.type->id(),    array.type->bit_width(),
+          AddressOf(array, 0), AddressOf(array, 1),
+          AddressOf(array, 2), array.offset,
+          array.length,        use};
+}
+
 }  // namespace
 
 void Normalizer::Append(const ArrayData& column, const Leaf& leaf,
                         Chunk* chunk) {
   size_t step = 1, depth = 0;
   bool in_map = false;
+  const ArrayData* parent = nullptr;
   for (const ArrayData* array = &column; array;) {
     const auto expect = [&](bool condition) {
       if (condition) return;
@@ -239,8 +257,7 @@ void Normalizer::Append(const ArrayData& column, const Leaf& leaf,
       in_map = array->type->id() == Type::MAP;
       child = child_at(0);
     } else if (kind != Node::kNull) {
-      expect(arrived &&
-             (kind >= Node::kBytes) == (leaf.dtype == DType::kString));
+      expect(arrived && leaf.Accepts(kind >= Node::kBytes));
     }
 
     if (kind == Node::kValidityOnly) {
@@ -251,8 +268,52 @@ void Normalizer::Append(const ArrayData& column, const Leaf& leaf,
       Validate(*array, child);
     }
     chunk->nodes.push_back(Describe(*array, kind, chunk));
+    if (leaf.coding && kind > Node::kNull && parent &&
+        parent->type->id() == Type::DICTIONARY) {
+      AttachIds(*parent, leaf, chunk);
+    }
+    parent = array;
     array = child;
   }
+}
+
+struct Normalizer::EntryIds {
+  // Zeroed by calloc, so that a large dictionary costs only what is used of it.
+  explicit EntryIds(const ArrayData& entries)
+      : buffers(entries.buffers),
+        ids(static_cast<int64_t*>(
+                std::calloc(entries.length + 1, sizeof(int64_t))),
+            std::free) {
+    if (!ids) throw std::bad_alloc();
+  }
+
+  // While these are held, their addresses mean this dictionary.
+  const arrow::BufferVector buffers;
+  const std::unique_ptr<int64_t, void (*)(void*)> ids;
+};
+
+void Normalizer::AttachIds(const ArrayData& indices, const Leaf& leaf,
+                           Chunk* chunk) {
+  const ArrayData& entries = *indices.dictionary;
+  std::shared_ptr<EntryIds> shared;
+  bool is_new;
+  {
+    std::lock_guard lock(mutex_);
+    if (ids_.size() >= kMaxRemembered) ids_.clear();
+    auto& known = ids_[KeyOf(entries, reinterpret_cast<intptr_t>(&leaf))];
+    shared = known.lock();
+    is_new = !shared;
+    if (is_new) known = shared = std::make_shared<EntryIds>(entries);
+    latest_ids_[&leaf] = shared;
+  }
+  chunk->owners.push_back(shared);
+  chunk->nodes.back().ids = shared->ids.get();
+  // Only what has just been decoded is mutable, and this thread is the one to
+  // work on it. What is mapped or shared waits for the rows that need it.
+  const bool is_decoded =
+      entries.buffers[1] && entries.buffers[1]->is_mutable();
+  if (is_new && is_decoded && entries.length <= indices.length)
+    LookUpEntries(leaf, chunk->nodes.back(), entries.length);
 }
 
 void Normalizer::ValidateWhole(const ArrayData& array) {
@@ -282,18 +343,9 @@ void Normalizer::ValidateWhole(const ArrayData& array) {
 
 // Checks the array's own buffers, and that they stay within the child.
 void Normalizer::Validate(const ArrayData& array, const ArrayData* child) {
-  const auto address = [&](size_t i) -> int64_t {
-    return i < array.buffers.size() && array.buffers[i]
-               ? array.buffers[i]->address()
-               : 0;
-  };
-  const bool remembers = array.length >= kMinRememberedLength && address(1) &&
-                         !NumberType(*array.type);
-  const std::array<int64_t, 8> key = {
-      array.type->id(), array.type->bit_width(),
-      address(0),       address(1),
-      address(2),       array.offset,
-      array.length,     child ? child->length : 0};
+  const bool remembers = array.length >= kMinRememberedLength &&
+                         AddressOf(array, 1) && !NumberType(*array.type);
+  const std::array<int64_t, 8> key = KeyOf(array, child ? child->length : 0);
   if (remembers) {
     std::lock_guard lock(mutex_);
     const auto found = validated_.find(key);

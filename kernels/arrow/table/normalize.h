@@ -27,10 +27,20 @@ class Normalizer {
  private:
   void Validate(const arrow::ArrayData& array, const arrow::ArrayData* child);
 
+  // Gives the entries of a dictionary, which end `chunk`, room for their ids.
+  void AttachIds(const arrow::ArrayData& indices, const Leaf& leaf,
+                 Chunk* chunk);
+
   // Blocks and leaves share dictionaries and offsets, which are checked once.
   // A buffer that is still alive shows that its address has not been reused.
   std::mutex mutex_;
   std::map<std::array<int64_t, 8>, std::weak_ptr<arrow::Buffer>> validated_;
+
+  // Likewise, the blocks that share a dictionary share its ids. Each leaf's
+  // latest are kept, for a next block that is read after the last is gone.
+  struct EntryIds;
+  std::map<std::array<int64_t, 8>, std::weak_ptr<EntryIds>> ids_;
+  std::map<const Leaf*, std::shared_ptr<EntryIds>> latest_ids_;
 };
 
 }  // namespace tfdata_ext

@@ -22,6 +22,16 @@ class StringIndex {
   void FindAll(const char* text, const uint32_t* edges, size_t count,
                uint32_t* ids) const;
 
+  // Add and Find for up to kGroup tokens, whose waits for memory overlap.
+  static constexpr size_t kGroup = 64;
+  void AddGroup(const std::string_view* tokens, size_t count, uint32_t* ids);
+  void FindGroup(const std::string_view* tokens, size_t count,
+                 uint32_t* ids) const;
+
+  // Makes room for this many tokens, of this many bytes together.
+  void Reserve(size_t count, size_t bytes);
+
+  size_t text_bytes() const { return text_.size(); }
   size_t size() const { return offsets_.size() - 1; }
   std::string_view token(uint32_t id) const {
     return {text_.data() + offsets_[id], offsets_[id + 1] - offsets_[id]};
@@ -40,7 +50,12 @@ class StringIndex {
   static Slot Key(std::string_view token);
   // The index of the token's slot, or of the free one where it would go.
   size_t Probe(Slot key, std::string_view token) const;
-  void Grow();
+  size_t Home(Slot key) const;
+  // Makes the keys, and asks for the memory that probing for them will read.
+  void PrepareGroup(const std::string_view* tokens, size_t count,
+                    Slot* keys) const;
+  uint32_t Insert(Slot key, std::string_view token);
+  void MakeRoom(size_t count);
 
   Slot free_slot_;
   std::vector<Slot> slots_;

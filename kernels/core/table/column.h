@@ -20,7 +20,7 @@ struct Node {
     kFixedList,   // Of `width` items.
     kList,        // `data` is offsets of `type`.
     kListView,    // `data` is offsets and `extra` is sizes, both of `type`.
-    kDictionary,  // `data` is indices of `type`.
+    kDictionary,  // `data` is indices of `type`, below `width`.
     kRunEnds,     // `data` is `width` ends of `type`.
     // These end a column.
     kNull,
@@ -47,6 +47,9 @@ struct Node {
   const uint8_t* extra = nullptr;
   int64_t width = 0;
   int64_t first = 0;
+  // For the entries of a dictionary under a Coding: 1 + the id of each, or 0
+  // until it has been looked up. Threads share these.
+  int64_t* ids = nullptr;
 };
 
 inline bool Bit(const uint8_t* bits, int64_t index) {

@@ -53,6 +53,12 @@ void Gather::Write(void* out, int64_t stride) {
   }
 }
 
+inline bool Gather::HoldsValues(const Node* node) const {
+  return node->kind > Node::kNull ||
+         (node->kind == Node::kDictionary && reads_text_ &&
+          node[1].kind > Node::kNull);
+}
+
 void Gather::MeasureRows(const Leaf& leaf, int column,
                          const std::vector<RowRun>& rows) {
   leaf_ = &leaf;
@@ -61,6 +67,7 @@ void Gather::MeasureRows(const Leaf& leaf, int column,
   uneven_levels_ = leaf.UnevenLevels();
   value_size_ = SizeOf(leaf.dtype);
   is_transposed_ = IsTransposed(leaf);
+  reads_text_ = leaf.coding || leaf.tallies || leaf.dtype == DType::kString;
   charged_bytes_ = 0;
   runs_.clear();
   if (splits_.size() < uneven_levels_) splits_.resize(uneven_levels_);
@@ -71,7 +78,7 @@ void Gather::MeasureRows(const Leaf& leaf, int column,
   for (size_t i = 0; i < rows.size(); ++i) {
     const Node* node = rows[i].chunk->column(column);
     row_count += rows[i].count;
-    if (node->kind > Node::kNull) {  // A plain column, which is the usual case.
+    if (HoldsValues(node)) {  // A plain column, which is the usual case.
       runs_.push_back({node, rows[i].start, rows[i].count});
       continue;
     }
@@ -90,7 +97,7 @@ void Gather::MeasureRows(const Leaf& leaf, int column,
 void Gather::Visit(const Node* node, int64_t start, int64_t count, int depth) {
   if (count == 0) return;
   if (node->kind == Node::kNull) return VisitNulls(count, depth);
-  if (!node->has_child()) return AddValues(node, start, count);
+  if (HoldsValues(node)) return AddValues(node, start, count);
   if (!node->validity) return VisitPresent(node, start, count, depth);
   for (const int64_t end = start + count; start < end;) {
     const bool present = Bit(node->validity, node->offset + start);
@@ -172,7 +179,7 @@ void Gather::VisitNulls(int64_t count, int depth) {
   if (count == 0) return;
   if (depth == leaf_->dimensions.size()) return AddValues(nullptr, 0, count);
   const Dimension& dimension = leaf_->dimensions[depth];
-  if (!dimension.is_fixed && !leaf_->fill && !leaf_->marks_nulls)
+  if (!dimension.is_fixed && !leaf_->TakesNulls())
     throw ValueFault::Null(*leaf_);
   const bool has_items = leaf_->IsUniform(depth) || leaf_->marks_nulls;
   const int64_t length = has_items ? std::max<int64_t>(dimension.size, 0) : 0;

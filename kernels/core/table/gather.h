@@ -28,12 +28,15 @@ class Gather {
   // Of the dense tensor, with the rows first, or of the ragged one's values.
   const std::vector<int64_t>& shape() const { return shape_; }
 
+  const std::vector<ValueRun>& runs() const { return runs_; }
+
   // Fills `out` as WriteValues does. Only what has no lists may have a stride.
   void Write(void* out, int64_t stride = 1);
 
  private:
   void MeasureRows(const Leaf& leaf, int column,
                    const std::vector<RowRun>& rows);
+  bool HoldsValues(const Node* node) const;
   void Visit(const Node* node, int64_t start, int64_t count, int depth);
   void VisitPresent(const Node* node, int64_t start, int64_t count, int depth);
   void VisitLists(const Node* node, int64_t first, int64_t count, int depth);
@@ -58,6 +61,7 @@ class Gather {
   int uneven_levels_ = 0;
   int value_size_ = 0;
   bool is_transposed_ = false;
+  bool reads_text_ = false;
   int64_t charged_bytes_ = 0;
 
   std::vector<ValueRun> runs_;

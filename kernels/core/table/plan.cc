@@ -2,8 +2,26 @@
 
 #include "kernels/core/base/error.h"
 #include "kernels/core/base/limits.h"
+#include "kernels/core/base/string_index.h"
 
 namespace tfdata_ext {
+namespace {
+
+bool IsFloat(DType dtype) {
+  return WithType(dtype, [](auto value) { return kIsFloat<decltype(value)>; });
+}
+
+bool HoldsEveryId(DType dtype, const Coding& coding) {
+  if (coding.unknown < 0 || coding.unknown == kInt64Max) return false;
+  const int64_t size = SaturatingAdd(coding.first_id(), coding.values->size());
+  return WithType(dtype, [&](auto value) {
+    using Out = decltype(value);
+    if constexpr (std::is_integral_v<Out>) return Fits<Out>(size - 1);
+    return false;
+  });
+}
+
+}  // namespace
 
 void Leaf::Validate() const {
   const auto require = [&](bool condition, const char* rule) {
@@ -18,7 +36,13 @@ void Leaf::Validate() const {
     require(dimension.size >= (dimension.is_fixed ? 0 : Dimension::kFree),
             "a size is negative");
   }
-  require(!marks_nulls || dtype == DType::kBool, "nulls are marked as bool");
+  require(marks_nulls + bool(coding) + bool(scaling) + tallies <= 1,
+          "values are converted in one way");
+  require(!marks_nulls || dtype != DType::kString, "nulls are marked by 1");
+  require(!coding || HoldsEveryId(dtype, *coding), "the dtype holds every id");
+  require(!scaling || (IsFloat(dtype) && scaling->scale > 0),
+          "what is scaled is a float, and its scale is positive");
+  require(!tallies || dtype == DType::kUint8, "a tally is bytes");
   require(!pad || is_dense, "what is padded is dense");
   require(pad_multiple >= 1, "pad_to_multiple is positive");
   for (const auto& value : {fill, pad}) {

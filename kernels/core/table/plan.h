@@ -2,6 +2,7 @@
 #define TFDATA_EXT_KERNELS_CORE_TABLE_PLAN_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +23,27 @@ struct Dimension {
   bool is_fixed = false;
 };
 
+class StringIndex;
+
+// How values become ids. Id 0 is null, the next `unknown` are for values that
+// are not listed, and `values` follow. With no unknown ids they count from 0.
+struct Coding {
+  int64_t first_id() const { return unknown ? unknown + 1 : 0; }
+
+  // By their text: see texts.h.
+  std::shared_ptr<const StringIndex> values;
+  int64_t unknown = 1;
+  // The hash of tf.strings.to_hash_bucket_fast.
+  uint64_t (*fingerprint)(const char*, size_t) = nullptr;
+};
+
+// (x - center) / scale, with `log` of sign(x) * log1p(abs(x)).
+struct Scaling {
+  double center = 0;
+  double scale = 1;
+  bool log = false;
+};
+
 // How to make a tensor from the values at the end of one path into a column.
 struct Leaf {
   // Throws if the fields contradict each other.
@@ -34,6 +56,16 @@ struct Leaf {
   }
   // The number of levels up to the last one whose lists may differ in length.
   int UnevenLevels() const;
+  // Whether a null, or a null list, is no fault.
+  bool TakesNulls() const {
+    return fill || marks_nulls || scaling || tallies ||
+           (coding && coding->unknown > 0);
+  }
+  // Whether its column may hold strings or, if not `is_text`, numbers.
+  bool Accepts(bool is_text) const {
+    return marks_nulls || coding || tallies ||
+           is_text == (dtype == DType::kString);
+  }
 
   // The name that the user selected.
   std::string label;
@@ -55,6 +87,12 @@ struct Leaf {
   // these many values apart.
   std::vector<int64_t> tensor_shape;
   std::vector<int64_t> tensor_strides;
+
+  // With these a null gives 0, unless there is a fill, which is not converted.
+  std::optional<Coding> coding;
+  std::optional<Scaling> scaling;
+  // Gives the bytes of a tally (see tally.h), instead of a value for each row.
+  bool tallies = false;
 };
 
 }  // namespace tfdata_ext

@@ -4,6 +4,8 @@
 #include <string_view>
 
 #include "kernels/core/table/decimal.h"
+#include "kernels/core/table/ids.h"
+#include "kernels/core/table/texts.h"
 
 namespace tfdata_ext {
 namespace {
@@ -51,14 +53,17 @@ template <typename Out>
 class Writer {
  public:
   Writer(const Leaf& leaf, Out* out, int64_t stride)
-      : leaf_(leaf), out_(out), stride_(stride) {}
+      : leaf_(leaf),
+        fill_(leaf.fill && !leaf.scaling ? &*leaf.fill : nullptr),
+        out_(out),
+        stride_(stride) {}
 
   void Write(const ValueRun* runs, int64_t count) {
     // Stored values that are already what the tensor holds. A stored NaN is
     // null, so it may need a fill.
-    const bool may_copy =
-        !std::is_same_v<Out, bool> && !(kIsFloat<Out> && leaf_.fill);
-    const DType dtype = leaf_.dtype;
+    const bool may_copy = !std::is_same_v<Out, bool> &&
+                          !(kIsFloat<Out> && fill_) && !leaf_.marks_nulls;
+    const DType dtype = leaf_.scaling ? DType::kFloat64 : leaf_.dtype;
     const int64_t stride = stride_;
     Out* out = out_;
     for (int64_t i = 0; i < count; ++i) {
@@ -89,10 +94,10 @@ class Writer {
 
  private:
   Out Null() const {
-    if constexpr (std::is_same_v<Out, bool>) {
-      if (leaf_.marks_nulls) return true;
+    if constexpr (!std::is_same_v<Out, std::string_view>) {
+      if (leaf_.marks_nulls) return Cast<Out>(1);
     }
-    if (leaf_.fill) return ValueFromBytes<Out>(*leaf_.fill);
+    if (fill_) return ValueFromBytes<Out>(*fill_);
     if constexpr (kIsFloat<Out>)
       return Cast<Out>(std::numeric_limits<double>::quiet_NaN());
     throw ValueFault::Null(leaf_);
@@ -142,7 +147,7 @@ class Writer {
     } else if constexpr (std::is_same_v<Out, std::string_view>) {
       WriteStrings(run, *run.node);
     } else if (leaf_.marks_nulls) {
-      if constexpr (std::is_same_v<Out, bool>) MarkNulls(run, *run.node);
+      MarkNulls(run, *run.node);
     } else {
       WriteNumbers(run, *run.node);
     }
@@ -150,9 +155,9 @@ class Writer {
 
   void MarkNulls(const ValueRun& run, const Node& node) {
     if (node.kind != Node::kNumbers)
-      return Each(run, [](int64_t) { return false; });
+      return Each(run, [](int64_t) { return Cast<Out>(0); });
     WithNumberReader(node, [&](auto read) {
-      Each(run, [=](int64_t i) { return read(i) != read(i); });
+      Each(run, [=](int64_t i) { return Cast<Out>(read(i) != read(i)); });
     });
   }
 
@@ -198,49 +203,80 @@ class Writer {
   }
 
   void WriteStrings(const ValueRun& run, const Node& node) {
-    const auto view = [](const uint8_t* bytes, int64_t size) {
-      return std::string_view(reinterpret_cast<const char*>(bytes), size);
-    };
-    if (node.kind == Node::kBytes) {
-      Each(run, [&](int64_t i) {
-        const int64_t begin = LoadIndex(node.data, node.type, i);
-        return view(node.extra + begin,
-                    LoadIndex(node.data, node.type, i + 1) - begin);
-      });
-    } else if (node.kind == Node::kFixedBytes) {
-      Each(run, [&](int64_t i) {
-        return view(node.data + i * node.scale, node.width);
-      });
-    } else {
-      // A view is a size, then up to 12 bytes, or a prefix, a buffer and an
-      // offset.
-      Each(run, [&](int64_t i) {
-        const uint8_t* fields = node.data + 16 * i;
-        const int32_t size = Load<int32_t>(fields);
-        if (size <= 12) return view(fields + 4, size);
-        const auto* buffer =
-            Load<const uint8_t*>(node.extra, Load<int32_t>(fields, 2));
-        return view(buffer + Load<int32_t>(fields, 3), size);
-      });
-    }
+    if (node.kind != Node::kDictionary)
+      return Each(run, [node](int64_t i) { return StringAt(node, i); });
+    Each(run, [&, entries = (&node)[1]](int64_t i) {
+      const int64_t entry = entries.offset + LoadIndex(node.data, node.type, i);
+      return IsPresent(entries, entry) ? StringAt(entries, entry) : Null();
+    });
   }
 
   const Leaf& leaf_;
+  // Null before scaling, where NaN stands for a null.
+  const std::string* const fill_;
   Out* out_;
   const int64_t stride_;
 };
 
+// sign(x) * log1p(abs(x)). The last term mends the rounding of the sum, and
+// std::log is several times as fast as std::log1p.
+double SignedLog(double value) {
+  const double size = std::abs(value), sum = 1 + size;
+  if (!std::isfinite(size)) return value;
+  return std::copysign(std::log(sum) - (sum - 1 - size) / sum, value);
+}
+
+// Goes by way of float64, a piece at a time so that it stays in the cache.
+template <typename Out>
+void WriteScaled(const Leaf& leaf, const ValueRun* runs, int64_t run_count,
+                 Out* out, int64_t stride) {
+  constexpr int64_t kPiece = 512;
+  const auto [center, scale, takes_log] = *leaf.scaling;
+  const Out null = leaf.fill ? ValueFromBytes<Out>(*leaf.fill) : Cast<Out>(0);
+  ValueRun piece[kPiece];
+  double values[kPiece];
+  for (int64_t next = 0, done = 0; next < run_count;) {
+    int64_t parts = 0, count = 0;
+    while (next < run_count && parts < kPiece && count < kPiece) {
+      const ValueRun& run = runs[next];
+      const int64_t size = std::min(run.count - done, kPiece - count);
+      piece[parts++] = {run.node, run.start + done, size};
+      count += size;
+      done = done + size == run.count ? 0 : done + size;
+      next += done == 0;
+    }
+    Writer<double>(leaf, values, 1).Write(piece, parts);
+    if (takes_log) std::transform(values, values + count, values, SignedLog);
+    Out scaled[kPiece];  // Apart from the stride, so that this is vectorised.
+    for (int64_t i = 0; i < count; ++i) {
+      const Out value = Cast<Out>((values[i] - center) / scale);
+      scaled[i] = std::isnan(static_cast<float>(value)) ? null : value;
+    }
+    for (int64_t i = 0; i < count; ++i, out += stride) *out = scaled[i];
+  }
+}
+
 }  // namespace
 
 ValueFault ValueFault::Null(const Leaf& leaf) {
+  if (leaf.coding) {
+    return {"is null, for which its Category with unknown=0 has no id,",
+            "Leave out such rows with filter=, or pass unknown=1."};
+  }
   return {"is null",
           "Pass Column(\"" + leaf.label + "\", fill=...) or fill_nulls=True."};
 }
 
 void WriteValues(const Leaf& leaf, const ValueRun* runs, int64_t run_count,
                  void* out, int64_t stride) {
+  if (leaf.coding) return WriteIds(leaf, runs, run_count, out, stride);
   WithType(leaf.dtype, [&](auto value) {
     using Out = decltype(value);
+    if constexpr (kIsFloat<Out>) {
+      if (leaf.scaling)
+        return WriteScaled(leaf, runs, run_count, static_cast<Out*>(out),
+                           stride);
+    }
     Writer<Out>(leaf, static_cast<Out*>(out), stride).Write(runs, run_count);
   });
 }

@@ -12,6 +12,7 @@
 namespace tfdata_ext {
 
 // Adjacent values of a node that ends a column, or nulls if there is no node.
+// Where values are read as text, the node may be a dictionary of such a node.
 struct ValueRun {
   const Node* node;
   int64_t start;

@@ -1,8 +1,12 @@
 #include "kernels/ops/table/conversion.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "absl/container/inlined_vector.h"
+#include "external/farmhash_archive/src/farmhash.h"
+#include "kernels/core/table/ids.h"
+#include "kernels/core/table/tally.h"
 
 namespace tfdata_ext {
 namespace {
@@ -53,6 +57,41 @@ std::vector<T> ListAttr(const tf::NodeDef& def, const char* name,
   return values;
 }
 
+// All zero if the graph lacks it.
+std::vector<int64_t> LaterAttr(const tf::NodeDef& def, const char* name,
+                               size_t size) {
+  return ListAttr<int64_t>(def, name).empty()
+             ? std::vector<int64_t>(size)
+             : ListAttr<int64_t>(def, name, size);
+}
+
+// Rewrites and fusion copy a dataset, and the one for validation has the same
+// values. They all share one table.
+std::shared_ptr<const StringIndex> SharedValues(const tf::Tensor& texts,
+                                                int64_t index) {
+  struct Values {
+    tf::Tensor owner;
+    std::string_view packed;
+    StringIndex table;
+  };
+  static auto& mutex = *new std::mutex;
+  static auto& in_use = *new std::vector<std::weak_ptr<const Values>>;
+
+  const std::string_view packed = texts.flat<tf::tstring>()(index);
+  std::lock_guard lock(mutex);
+  in_use.erase(std::remove_if(in_use.begin(), in_use.end(),
+                              [](const auto& own) { return own.expired(); }),
+               in_use.end());
+  for (const auto& own : in_use) {
+    const auto values = own.lock();
+    if (values && values->packed == packed) return {values, &values->table};
+  }
+  const auto values = std::make_shared<const Values>(
+      Values{texts, packed, UnpackValues(packed)});
+  in_use.push_back(values);
+  return {values, &values->table};
+}
+
 std::vector<int64_t> Sizes(const tf::PartialTensorShape& shape) {
   Require(!shape.unknown_rank() && shape.dims() <= kMaxNesting,
           "A leaf's shape must have a rank up to ", kMaxNesting, ".");
@@ -74,7 +113,8 @@ void SetTensorLayout(const std::vector<int64_t>& stored,
 
 }  // namespace
 
-ConversionPlan::ConversionPlan(const tf::NodeDef& def, bool is_batched) {
+ConversionPlan::ConversionPlan(const tf::NodeDef& def, bool is_batched,
+                               const tf::Tensor& texts) {
   max_tensor_bytes =
       def.attr().at("loads_whole_table").b() ? kInt64Max : kMaxTensorBytes;
   const auto output_indices = ListAttr<int64_t>(def, "leaf_outputs");
@@ -94,6 +134,16 @@ ConversionPlan::ConversionPlan(const tf::NodeDef& def, bool is_batched) {
       ListAttr<tf::PartialTensorShape>(def, "leaf_tensor_shapes", count);
   const auto tensor_axes =
       ListAttr<tf::PartialTensorShape>(def, "leaf_tensor_axes", count);
+  const auto value_lists = LaterAttr(def, "leaf_value_lists", count);
+  const auto unknown_ids = LaterAttr(def, "leaf_unknown_ids", count);
+  const auto centers = LaterAttr(def, "leaf_centers", count);
+  const auto scales = LaterAttr(def, "leaf_scales", count);
+  for (const int64_t number : value_lists) {
+    Require(0 <= number && number <= texts.NumElements(),
+            "leaf_value_lists is out of range.");
+    value_list_count = std::max(value_list_count, number);
+  }
+  const int64_t other_texts = texts.NumElements() - value_list_count;
 
   tf::DataTypeVector output_types;
   auto name = path_names.begin();
@@ -116,16 +166,27 @@ ConversionPlan::ConversionPlan(const tf::NodeDef& def, bool is_batched) {
     if (flags[i] & kHasPad) leaf.pad = pads[i];
     leaf.pad_multiple = pad_multiples[i];
     SetTensorLayout(Sizes(tensor_shapes[i]), Sizes(tensor_axes[i]), &leaf);
+    if (value_lists[i] > 0) {
+      leaf.coding =
+          Coding{SharedValues(texts, other_texts + value_lists[i] - 1),
+                 unknown_ids[i], util::Fingerprint64};
+    }
+    if (flags[i] & kScaled) {
+      leaf.scaling =
+          Scaling{Load<double>(&centers[i]), Load<double>(&scales[i]),
+                  (flags[i] & kTakesLog) != 0};
+    }
+    leaf.tallies = flags[i] & kTallies;
     leaf.Validate();
 
     const bool is_stacked = flags[i] & kStacked;
-    Require(!is_stacked ||
-                (leaf.dimensions.empty() && leaf.dtype != DType::kString),
+    Require(!is_stacked || (leaf.dimensions.empty() &&
+                            leaf.dtype != DType::kString && !leaf.tallies),
             "Only numbers can be stacked.");
     if (output_indices[i] == outputs.size()) {
       outputs.push_back({static_cast<int>(i), 1, is_stacked, dtypes[i]});
-      const bool is_ragged =
-          !leaf.is_dense && leaf.UnevenLevels() > (is_batched ? 0 : 1);
+      const bool is_ragged = !leaf.is_dense && !leaf.tallies &&
+                             leaf.UnevenLevels() > (is_batched ? 0 : 1);
       output_types.push_back(is_ragged ? tf::DT_VARIANT : dtypes[i]);
     } else {
       Require(i > 0 && output_indices[i] == output_indices[i - 1] &&
@@ -158,6 +219,13 @@ tf::Tensor Conversion::ConvertOutput(const ConversionPlan::Output& output,
                                      tf::Allocator* allocator, bool as_batch) {
   const Leaf& leaf = plan_.leaves[output.first_leaf];
   gather_.Measure(leaf, output.first_leaf, rows);
+  if (leaf.tallies) {
+    const std::string tally = Tally(gather_.runs());
+    tf::Tensor bytes =
+        Allocate(allocator, tf::DT_UINT8, {static_cast<int64_t>(tally.size())});
+    tally.copy(static_cast<char*>(bytes.data()), tally.size());
+    return bytes;
+  }
   // A single row loses its first dimension: a size, or the outermost splits.
   const bool drops_size = !as_batch && gather_.ragged_rank() == 0;
   absl::InlinedVector<int64_t, 4> shape(gather_.shape().begin() + drops_size,

@@ -9,6 +9,13 @@
 #include "kernels/core/table/gather.h"
 #include "kernels/ops/base/kernel_dataset.h"
 
+// The attrs of a plan that came after format 1. Each may be empty.
+#define CONVERTED_VALUE_ATTRS()                 \
+  Attr("leaf_value_lists: list(int) = []")      \
+      .Attr("leaf_unknown_ids: list(int) = []") \
+      .Attr("leaf_centers: list(int) = []")     \
+      .Attr("leaf_scales: list(int) = []")
+
 namespace tfdata_ext {
 
 // The plan in an op's attrs, which have an entry for each leaf:
@@ -20,6 +27,9 @@ namespace tfdata_ext {
 //   leaf_tensor_shapes, leaf_tensor_axes
 //                      the stored shape of a tensor in the last level, and the
 //                      stored axis for each axis of the result
+//   leaf_value_lists   for a Coding, which of the value lists it has, from 1
+//   leaf_centers, leaf_scales
+//                      the bits of a float64, since a float attr has only 32
 // The others are the fields of Leaf. Saved graphs hold all of these.
 struct ConversionPlan {
   enum Flags {
@@ -30,6 +40,9 @@ struct ConversionPlan {
     kHasPad = 16,
     // The leaf is one of the columns of its output.
     kStacked = 32,
+    kScaled = 64,
+    kTakesLog = 128,
+    kTallies = 256,
   };
 
   struct Output {
@@ -40,10 +53,14 @@ struct ConversionPlan {
   };
 
   // Throws unless the attrs agree with each other and with output_types.
-  ConversionPlan(const tf::NodeDef& def, bool is_batched);
+  // The value lists are the last strings of `texts`, packed as in ids.h. They
+  // are no attrs because TensorFlow copies those many times over.
+  ConversionPlan(const tf::NodeDef& def, bool is_batched,
+                 const tf::Tensor& texts);
 
   std::vector<Leaf> leaves;
   std::vector<Output> outputs;
+  int64_t value_list_count = 0;
   // No limit holds for a table that is loaded as one batch.
   int64_t max_tensor_bytes;
 };
