@@ -1,6 +1,7 @@
 """The values of a Category, kept as one Arrow array since there may be millions."""
 
 import collections
+import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -13,6 +14,8 @@ import pyarrow.compute as pc
 import tensorflow as tf
 
 Kind = Literal["string", "bytes", "integer", "boolean"]
+MAX_VALUES = 30_000_000
+MAX_TEXT_BYTES = 1 << 30
 TEXT_KINDS = ("string", "bytes")
 _KINDS: dict[type, Kind] = {bool: "boolean", int: "integer", str: "string", bytes: "bytes"}
 
@@ -31,6 +34,15 @@ def kind_of_column(name: str, arrow: pa.DataType) -> Kind | None:
             f'one of those, or pass Scale("{name}").'
         )
     return kinds.get(arrow, "integer")
+
+
+def check_size(name: str, count: int, text_bytes: int) -> None:
+    if count > MAX_VALUES or text_bytes > MAX_TEXT_BYTES:
+        raise ValueError(
+            f'Category "{name}" has at least {count:,} distinct values, of {text_bytes:,} bytes, and '
+            f"the limit is {MAX_VALUES:,} values or {MAX_TEXT_BYTES >> 30} GiB. Hash them into a "
+            f'fixed number of ids instead: Category("{name}", [], unknown=1_000_000).'
+        )
 
 
 def _kind_of(name: str, values: list[Any]) -> Kind:
@@ -95,6 +107,7 @@ class CategoryValues:
             texts = pa.array(values if is_text else (b"%d" % v for v in values), pa.large_binary())
         except UnicodeError as error:
             raise ValueError(f'Category "{name}" has a bad value: {error}. Pass bytes.') from None
+        check_size(name, len(texts), texts.total_values_length)
         result = cls(kind, texts)
         if len(pc.unique(texts)) < len(texts):
             repeated = collections.Counter(result.as_list).most_common(1)[0][0]
@@ -108,16 +121,19 @@ class CategoryValues:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def slice(self, start: int, count: int) -> list[Any]:
-        """Python values. A string that is not UTF-8 stays bytes."""
-        texts = self.texts.slice(start, count).to_pylist()
-        if not self.is_text:
-            return [int(text) if self.kind == "integer" else text == b"1" for text in texts]
-        return texts if self.kind == "bytes" else list(map(_decoded, texts))
+    def as_python(self, decodes: bool) -> list[Any]:
+        """With `decodes`, text becomes str unless it is not UTF-8."""
+        if self.is_text and decodes:
+            with contextlib.suppress(pa.ArrowInvalid):
+                return self.texts.cast(pa.large_string()).to_numpy(zero_copy_only=False).tolist()
+        texts = self.texts.to_numpy(zero_copy_only=False).tolist()
+        if self.is_text:
+            return list(map(_decoded, texts)) if decodes else texts
+        return [int(text) if self.kind == "integer" else text == b"1" for text in texts]
 
     @functools.cached_property
     def as_list(self) -> list[Any]:
-        return self.slice(0, len(self))
+        return self.as_python(decodes=self.kind == "string")
 
     def packed(self) -> bytes:
         """As UnpackValues in the kernels reads it: the count, each size, and then all the text."""
@@ -145,5 +161,5 @@ class CategoryValues:
         return self
 
     def __repr__(self) -> str:
-        shown = repr(self.slice(0, 10))
+        shown = repr(CategoryValues(self.kind, self.texts[:10]).as_list)
         return shown if len(self) <= 10 else f"{shown[:-1]}, ... {len(self) - 10} more]"

@@ -1,7 +1,6 @@
 """Turns a user's selectors into a structure of outputs."""
 
 import dataclasses
-import datetime
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +16,7 @@ from tfdata_ext._columns.category_values import TEXT_KINDS, kind_of_column
 from tfdata_ext._columns.leaves import Coding, Leaf, Output, Scaling, zero_of
 from tfdata_ext._columns.schema import ColumnPath, Schema, check_readable
 from tfdata_ext._columns.selectors import (
+    TIME_TYPES,
     Calendar,
     Category,
     Column,
@@ -27,13 +27,12 @@ from tfdata_ext._columns.selectors import (
     Stack,
     Static,
 )
-
-_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+from tfdata_ext._columns.structure import by_key, not_a_selector
 
 
 def _value_bytes(what: str, value: Any, scalar: Scalar, dtype: tf.DType) -> bytes:
     """A fill or pad value as one element of `dtype`."""
-    if isinstance(value, _TIMES):
+    if isinstance(value, TIME_TYPES):
         try:
             own = as_column(np.array([value]) if isinstance(value, np.generic) else [value])
             value = own.cast(scalar.arrow)[0].value
@@ -74,26 +73,6 @@ def _shaped_levels(column: Column, levels: tuple[Level, ...]) -> tuple[Level, ..
         is_fixed = stored is not None and size <= stored
         shaped.append(Level.of_tensor(known, None, is_fixed))
     return tuple(shaped)
-
-
-def _key_of(selector: Any) -> str:
-    if isinstance(selector, Static | Future):
-        return _key_of(selector.selector)
-    if isinstance(selector, Column | Category | Scale | IsNull):
-        return selector.name
-    if isinstance(selector, Observed):
-        return "observed"
-    if isinstance(selector, Calendar):
-        return selector.field
-    if isinstance(selector, str):
-        return selector
-    if isinstance(selector, int):
-        raise TypeError(f"Columns are selected by name, got the number {selector}. Pass a string.")
-    error = ValueError if isinstance(selector, Stack) else TypeError
-    raise error(
-        f"A list of columns becomes a dict by name, and {selector!r:.200} has no name. "
-        "Put it in a dict or a tuple."
-    )
 
 
 def _not_stackable(name: str) -> ValueError:
@@ -140,30 +119,18 @@ class Planner:
         if isinstance(selector, Static | Future):
             return self._plan_timed(selector)
         if isinstance(selector, list):
-            return self._plan_list(selector)
+            selector = by_key(selector)
         if isinstance(selector, Mapping):
             return {key: self._plan(value) for key, value in selector.items()}
         if isinstance(selector, tuple):
             return getattr(selector, "_make", tuple)(map(self._plan, selector))
-        raise TypeError(
-            "Columns are selected by a name, Column, Category, Scale, Stack or IsNull, or by a "
-            f"list, tuple or dict of those, got {selector!r:.200}."
-        )
+        raise not_a_selector(selector)
 
     def _plan_timed(self, selector: Static | Future) -> Any:
         raise ValueError(
             f"{type(selector).__name__} belongs in the inputs of a TimeseriesDataset, and cannot "
             f"be nested. Pass {selector.selector!r} by itself."
         )
-
-    def _plan_list(self, selectors: list[Any]) -> dict[str, Any]:
-        planned = {}
-        for selector in selectors:
-            key = _key_of(selector)
-            if key in planned:
-                raise ValueError(f'"{key}" is twice in a list. Give each a key in a dict.')
-            planned[key] = self._plan(selector)
-        return planned
 
     def _plan_column(self, column: Column) -> Any:
         path = self.schema.find(column.name)

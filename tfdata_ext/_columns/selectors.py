@@ -1,6 +1,7 @@
 """What may stand for a column's name in `columns`, `inputs` and `labels`."""
 
 import dataclasses
+import datetime
 import numbers
 import sys
 from collections.abc import Iterable, Sequence
@@ -23,6 +24,8 @@ CALENDAR_FIELDS = (
     "quarter",
     "year",
 )
+# What a fill or pad for a column of times may be.
+TIME_TYPES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 _DTYPES = frozenset(
     [tf.bool, tf.string, tf.float16, tf.bfloat16, tf.float32, tf.float64]
     + [tf.as_dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]

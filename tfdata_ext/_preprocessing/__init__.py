@@ -1,0 +1,1 @@
+"""From raw columns to a model's inputs: adapt, saved columns and the Encoder."""

@@ -1,0 +1,77 @@
+"""What `adapt` keeps of a column while its batches go by."""
+
+import ctypes
+import math
+import weakref
+
+import numpy as np
+import pyarrow as pa
+
+from tfdata_ext._base import bridge
+from tfdata_ext._base.checks import INT64_MAX
+from tfdata_ext._base.errors import warn
+from tfdata_ext._base.native import library
+from tfdata_ext._columns.category_values import TEXT_KINDS, CategoryValues, Kind, check_size
+
+
+def _address(array: np.ndarray) -> ctypes.c_void_p:
+    return ctypes.c_void_p(array.ctypes.data)
+
+
+class ValueCounts:
+    """How often each value of a column has come. One thread at a time may use it."""
+
+    def __init__(self, name: str, kind: Kind) -> None:
+        self._name, self._kind = name, kind
+        self._counter = ctypes.c_void_p(int(bridge.call("new_counter")[0]))
+        # Not at exit, when a thread that Ctrl-C has left behind may still be counting.
+        weakref.finalize(self, library.tfdata_ext_delete_counter, self._counter).atexit = False
+
+    def add(self, tally: np.ndarray) -> None:
+        sizes = bridge.call("add_tally", self._counter, _address(tally), ctypes.c_int64(len(tally)))
+        check_size(self._name, *sizes.tolist())
+
+    def ranked(self, min_count: int, max_size: int | None) -> CategoryValues:
+        limits = map(ctypes.c_int64, (min_count, max_size or INT64_MAX))
+        as_numbers = ctypes.c_bool(self._kind not in TEXT_KINDS)
+        count, size = bridge.call("rank_values", self._counter, *limits, as_numbers).tolist()
+        offsets, text = np.empty(count + 1, np.int64), np.empty(size, np.uint8)
+        library.tfdata_ext_copy_ranked(self._counter, _address(offsets), _address(text))
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(text)]
+        return CategoryValues(self._kind, pa.Array.from_buffers(pa.large_binary(), count, buffers))
+
+
+class Moments:
+    """The mean and deviation of the finite values.
+
+    Each batch is centered on its own mean, so values that are large and close keep their digits.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._count, self._mean, self._squares = 0, 0.0, 0.0
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def add(self, values: np.ndarray) -> None:
+        values = values[np.isfinite(values)]
+        if not (count := len(values)):
+            return
+        # The mean of equal values can round, and their deviation must be exactly 0.
+        mean = float(values[0] if values.min() == values.max() else values.mean())
+        values -= mean
+        step, share = mean - self._mean, count / (self._count + count)
+        self._squares += float(np.square(values, out=values).sum())
+        self._squares += self._count * share * step * step
+        self._mean += step * share
+        self._count += count
+
+    def center_and_scale(self) -> tuple[float, float]:
+        if not self._count:
+            warn(f'Column "{self._name}" has no finite value, so it gets center 0 and scale 1.')
+            return 0.0, 1.0
+        if not math.isfinite(self._squares):
+            raise ValueError(
+                f'The deviation of column "{self._name}" is too large for float64. Pass '
+                f'Scale("{self._name}", log=True), or leave out the extreme rows with filter=.'
+            )
+        return self._mean, math.sqrt(self._squares / self._count) or 1.0
