@@ -39,9 +39,9 @@ def kind_of_column(name: str, arrow: pa.DataType) -> Kind | None:
 def check_size(name: str, count: int, text_bytes: int) -> None:
     if count > MAX_VALUES or text_bytes > MAX_TEXT_BYTES:
         raise ValueError(
-            f'Category "{name}" has at least {count:,} distinct values, of {text_bytes:,} bytes, and '
-            f"the limit is {MAX_VALUES:,} values or {MAX_TEXT_BYTES >> 30} GiB. Hash them into a "
-            f'fixed number of ids instead: Category("{name}", [], unknown=1_000_000).'
+            f'Category "{name}" has at least {count:,} distinct values, of {text_bytes:,} bytes, '
+            f"and the limit is {MAX_VALUES:,} values or {MAX_TEXT_BYTES >> 30} GiB. Hash them into "
+            f'a fixed number of ids instead: Category("{name}", [], unknown=1_000_000).'
         )
 
 

@@ -20,8 +20,8 @@ from tfdata_ext._columns.structure import map_selectors
 from tfdata_ext._huggingface.dataset import open_any_table
 from tfdata_ext._preprocessing.progress import status_line
 from tfdata_ext._preprocessing.statistics import Moments, ValueCounts
-from tfdata_ext._tables.items import scan
 from tfdata_ext._tables.rows import Rows, filtered_rows
+from tfdata_ext._tables.scan import scan
 from tfdata_ext._tables.subsets import subset_of
 from tfdata_ext._tables.table import OpenTable
 

@@ -1,8 +1,8 @@
 """Selectors as a file of versioned JSON.
 
-The file is `{"format": ..., "version": 1, "sha256": ..., "columns": ...}`. A string, a finite number,
-a boolean and null stand for themselves. Anything else is an object with one key, which says what it
-is. The digest is of "columns" as `_compact` writes it, so the file's layout does not matter.
+The file is `{"format": ..., "version": 1, "sha256": ..., "columns": ...}`. A string, a finite
+number, a boolean and null stand for themselves. Anything else is an object with one key, which says
+what it is. The digest is of "columns" as `_compact` writes it, so white space does not matter.
 """
 
 import collections

@@ -16,8 +16,8 @@ from tfdata_ext._columns import arrow_types
 from tfdata_ext._columns.category_values import CategoryValues
 from tfdata_ext._columns.leaves import Coding, Leaf, Output, zero_of
 from tfdata_ext._columns.schema import Schema, check_readable
-from tfdata_ext._tables.items import scan
 from tfdata_ext._tables.rows import Rows, checked_fractions
+from tfdata_ext._tables.scan import scan
 from tfdata_ext._tables.table import OpenTable
 
 _BATCH_ROWS = 128 << 10
