@@ -138,21 +138,19 @@ class Shaping:
     def __init__(self, column: Column, raw: RawColumn) -> None:
         levels = (raw.values.shape.rank or 1) - 1
         self._column = column
-        self._shape = list(column.shape or [None] * levels)
-        if not 0 < levels <= len(self._shape) or (
-            len(self._shape) > levels and None in self._shape[levels - 1 :]
-        ):
+        shape = list(column.shape or [None] * levels)
+        # More sizes than levels: the last list holds a flattened tensor.
+        last: list[Any] = shape[levels - 1 :]
+        if not 0 < levels <= len(shape) or (len(last) > 1 and None in last):
             raise ValueError(
                 f'Column "{raw.name}" has rows of shape {raw.values.shape[1:]}, which its shape, '
                 "pad or length does not fit. Pass a batch of lists."
             )
-        # More sizes than levels: the last list holds a flattened tensor.
-        last = self._shape[levels - 1 :]
-        sizes = [*self._shape[: levels - 1], last[0] if len(last) == 1 else math.prod(last)]
-        stored = raw.values.shape[1:]
-        self._sizes = [
-            own if size is None else size for size, own in zip(sizes, stored, strict=True)
-        ]
+        sizes = [*shape[: levels - 1], last[0] if len(last) == 1 else math.prod(last)]
+        pairs = zip(sizes, raw.values.shape[1:], strict=True)
+        # For each level of lists, and None where it is free.
+        self._sizes = [stored if size is None else size for size, stored in pairs]
+        self._last_shape = last if len(last) > 1 else self._sizes[-1:]
 
     def truncated(self, raw: RawColumn) -> RawColumn:
         if not self._column.truncate:
@@ -194,20 +192,14 @@ class Shaping:
 
     def _dense(self, lists: tf.RaggedTensor, sizes: list[int | None], pad: Any) -> tf.Tensor:
         multiple = self._column.pad_to_multiple or 1
-        bounds = lists.bounding_shape()
-        extents = [
-            -(-bounds[axis] // multiple) * multiple if size is None else tf.constant(size, tf.int64)
+        pad = tf.zeros([], lists.dtype) if pad is None else pad
+        dense = lists.to_tensor(pad)
+        lengths = tf.shape(dense)
+        extra = [
+            [0, -lengths[axis] % multiple if size is None else size - lengths[axis]]
             for axis, size in enumerate(sizes, start=1)
         ]
-        # Rebuilt with no fixed sizes, which `to_tensor` would not pad.
-        lists = tf.RaggedTensor.from_nested_row_splits(
-            lists.flat_values, lists.nested_row_splits, validate=False
-        )
-        dense = lists.to_tensor(pad, tf.stack([bounds[0], *extents]))
-        if (
-            tensor_shape := self._shape[len(self._sizes) - 1 :]
-            if len(self._shape) > len(self._sizes)
-            else None
-        ):
-            dense = tf.reshape(dense, tf.concat([tf.shape(dense)[:-1], tensor_shape], 0))
-        return tf.ensure_shape(dense, [None, *sizes[:-1], *(tensor_shape or sizes[-1:])])
+        dense = tf.pad(dense, [[0, 0], *extra], constant_values=pad)
+        if len(self._last_shape) > 1:
+            dense = tf.reshape(dense, tf.concat([tf.shape(dense)[:-1], self._last_shape], 0))
+        return tf.ensure_shape(dense, [None, *sizes[:-1], *self._last_shape])
