@@ -166,6 +166,21 @@ def test_partition_columns(tmp_path):
     assert [row[3] for row in rows] == pytest.approx([-(2**0.5), 0.5**0.5, 0.5**0.5])
 
 
+def test_partitions_are_read_as_the_values_are_typed(tmp_path):
+    for month, day in [("08", 1), ("11", 2)]:
+        write({"x": [0]}, tmp_path / f"month={month}" / f"day={day}" / "0.parquet")
+    columns = (Category("month", [11, 8]), Category("day", ["2"]), Scale("month", 8, 2))
+    assert elements(tfe.ArrowDataset(tmp_path, columns)) == [(3, 1, 0), (2, 2, 1.5)]
+    assert tfe.adapt(Scale("month"), tmp_path) == Scale("month", 9.5, 1.5)
+
+
+def test_a_column_that_older_files_lack_is_null_there(tmp_path):
+    write({"x": [0]}, tmp_path / "0.parquet")
+    write({"x": [1, 2], "c": [5, 7]}, tmp_path / "1.parquet")
+    columns = tfe.adapt((Category("c"), Scale("c")), tmp_path)
+    assert elements(tfe.ArrowDataset(tmp_path, columns)) == [(0, 0), (2, -1), (3, 1)]
+
+
 def test_labels_count_from_zero_and_refuse_other_values():
     label = Category("c", ["no", "yes"], unknown=0)
     column = pa.array(["yes", "no", "maybe", None])

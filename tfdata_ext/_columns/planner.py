@@ -134,10 +134,14 @@ class Planner:
 
     def _plan_column(self, column: Column) -> Any:
         path = self.schema.find(column.name)
-        structure = self._expand(column, path, self.schema.type_at(path), ())
+        structure = self._expand(column, path, self._filled_type(path, column.fill), ())
         if (column.shape or column.pad is not None) and not self._has_lists(structure):
             raise ValueError(f'Column "{column.name}" holds no lists, so it takes no shape or pad.')
         return structure
+
+    def _filled_type(self, path: ColumnPath, fill: Any) -> Logical:
+        """A column that was added later is null in the older files, if it has a fill."""
+        return self.schema.type_at(path, may_be_absent=fill is not None or self.fill_nulls)
 
     def _has_lists(self, structure: Any) -> bool:
         outputs = tf_private.nest.flatten(structure)
@@ -165,7 +169,11 @@ class Planner:
     ) -> Leaf:
         label = ".".join(path)
         dtype = column.dtype or self._default_dtype(path, scalar)
-        if scalar != arrow_types.NULL and (dtype == tf.string) != (scalar.dtype == tf.string):
+        is_text = any(isinstance(value, str | bytes) for value in (column.fill, column.pad))
+        if scalar == arrow_types.NULL and is_text:
+            dtype = column.dtype or tf.string
+        differs = scalar != arrow_types.NULL and (dtype == tf.string) != (scalar.dtype == tf.string)
+        if differs and path[0] not in self.schema.partitions:
             raise ValueError(
                 f'Column "{label}" is {scalar.arrow}, which is not cast to {dtype.name}. '
                 "Convert it in a map, by tf.strings or a lookup layer."
@@ -176,7 +184,7 @@ class Planner:
         if column.fill is not None:
             fill = _value_bytes(f'The fill of "{label}"', column.fill, scalar, dtype)
         if not levels:
-            return Leaf(label, path, dtype, fill=fill)
+            return Leaf(label, path, dtype, fill=fill, parses_partition=differs)
         pad = None
         if column.pad is not None:
             pad = _value_bytes(f'The pad of "{label}"', column.pad, scalar, dtype)
@@ -207,12 +215,16 @@ class Planner:
 
     def _stacked_leaf(self, column: Column, dtype: tf.DType, fill: Any) -> Leaf:
         path = self.schema.find(column.name)
-        logical = self.schema.type_at(path)
+        logical = self._filled_type(path, fill)
         check_readable(column.name, logical)
         is_shaped = column.shape or column.pad is not None
-        if not isinstance(logical, Scalar) or logical.dtype == tf.string or is_shaped:
+        if not isinstance(logical, Scalar) or self._is_stored_text(path, logical) or is_shaped:
             raise _not_stackable(column.name)
         return self._leaf(Column(column.name, dtype=dtype, fill=fill), path, logical, ())
+
+    def _is_stored_text(self, path: ColumnPath, scalar: Scalar) -> bool:
+        """Unlike the name of a folder, such text is never read as a number."""
+        return scalar.dtype == tf.string and path[0] not in self.schema.partitions
 
     def _derived_leaves(self, selector: Any, dtype: tf.DType | None, fill: Any) -> tuple[Leaf, ...]:
         """`dtype` and `fill` are those of the Stack that the selector is in, if any."""
@@ -244,7 +256,7 @@ class Planner:
     ) -> tuple[ColumnPath, Scalar, tuple[Level, ...]]:
         """The column's path, the type of its values, and the lists that they are in."""
         path = self.schema.find(selector.name)
-        logical = self.schema.type_at(path)
+        logical = self.schema.type_at(path, may_be_absent=True)
         check_readable(selector.name, logical)
         levels = []
         while isinstance(logical, ListOf):
@@ -263,14 +275,16 @@ class Planner:
         name = category.name
         path, scalar, levels = self._values_of(category)
         kind, values = kind_of_column(name, scalar.arrow), category._known()
-        if kind and len(values) and values.is_text != (kind in TEXT_KINDS):
+        differs = kind is not None and len(values) > 0 and values.is_text != (kind in TEXT_KINDS)
+        if differs and path[0] not in self.schema.partitions:
             raise ValueError(
                 f'Column "{name}" is {scalar.arrow}, so it has none of the values {values!r:.200} '
                 "of its Category. Pass values of the column's type, or adapt on this data."
             )
         coding = Coding(values, category.unknown)
         if category.length is None:
-            return Leaf(name, path, dtype, levels, coding=coding)
+            parses = differs and not values.is_text
+            return Leaf(name, path, dtype, levels, parses_partition=parses, coding=coding)
         if scalar == arrow_types.NULL:
             levels = levels or (Level(),)
         if len(levels) != 1 or levels[0].axes:
@@ -287,7 +301,7 @@ class Planner:
     def _unscaled_leaf(self, scale: Scale, fill: Any) -> Leaf:
         """The column of a Scale as float64, with its fill."""
         path, scalar, levels = self._values_of(scale)
-        if scalar.dtype == tf.string:
+        if self._is_stored_text(path, scalar):
             raise ValueError(
                 f'Scale takes numbers, and "{scale.name}" is {scalar.arrow}. Pass '
                 f'Category("{scale.name}") to get ids.'
@@ -304,10 +318,14 @@ class Planner:
 
     def _is_null_leaf(self, selector: IsNull, dtype: tf.DType) -> Leaf:
         path = self.schema.find(selector.name)
-        logical = self.schema.type_at(path)
+        logical = self.schema.type_at(path, may_be_absent=True)
         check_readable(selector.name, logical)
         # A member of a list of structs has a mark for each struct.
-        outer = self.schema.type_at(path[:-1]) if len(path) > 1 else arrow_types.NULL
+        outer = (
+            self.schema.type_at(path[:-1], may_be_absent=True)
+            if len(path) > 1
+            else arrow_types.NULL
+        )
         levels = []
         while isinstance(outer, ListOf):
             levels.append(outer.level)
