@@ -122,8 +122,10 @@ class _Planner:
     ) -> tuple[str, Callable[[RawColumn], Any]]:
         """A column's name, and how to encode it. `dtype` and `fill` are those of its Stack."""
         if isinstance(selector, str | Column):
-            column = Column(getattr(selector, "name", selector), dtype=dtype, fill=fill)
-            return column.name, functools.partial(self._encode_column, column)
+            name = selector if isinstance(selector, str) else selector.name
+            return name, functools.partial(
+                self._encode_column, Column(name, dtype=dtype, fill=fill)
+            )
         if isinstance(selector, IsNull):
             return selector.name, lambda raw: tf.cast(
                 raw.null_rows() if raw.is_ragged else raw.is_null, dtype

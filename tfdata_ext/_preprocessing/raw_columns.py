@@ -108,8 +108,8 @@ class RawColumn:
             return RawColumn(name, values, self.is_null | spread, flags)
         # A null list has no items, whatever stands in its place.
         is_kept = values.with_values(~tf.gather(flags, values.value_rowids()))
-        kept = (tf.ragged.boolean_mask(own, is_kept) for own in (values, self.is_null))
-        return RawColumn(name, *kept, flags)
+        values, is_null = (tf.ragged.boolean_mask(own, is_kept) for own in (values, self.is_null))
+        return RawColumn(name, values, is_null, flags)
 
     @property
     def is_ragged(self) -> bool:
@@ -196,7 +196,7 @@ class Shaping:
         dense = lists.to_tensor(pad)
         lengths = tf.shape(dense)
         extra = [
-            [0, -lengths[axis] % multiple if size is None else size - lengths[axis]]
+            [0, -lengths[axis] % multiple if size is None else tf.maximum(size - lengths[axis], 0)]
             for axis, size in enumerate(sizes, start=1)
         ]
         dense = tf.pad(dense, [[0, 0], *extra], constant_values=pad)

@@ -89,7 +89,7 @@ def _encoded(value: Any) -> Any:
         return {"list" if isinstance(value, list) else "tuple": list(map(_encoded, value))}
     for name, kind in _SELECTORS.items():
         if isinstance(value, kind):
-            arguments = vars(value) if dataclasses.is_dataclass(kind) else value._arguments()
+            arguments = value._arguments() if isinstance(value, selectors.Category) else vars(value)
             return {name: {key: _encoded(own) for key, own in arguments.items()}}
     raise TypeError(
         f"{value!r:.200} cannot be saved. Use a number, string, bytes or time in its place."
