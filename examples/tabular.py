@@ -90,7 +90,9 @@ def export(model: keras.Model, inputs: dict, label: tfe.Scale, folder: Path) -> 
 
         specs = {name: tf.TensorSpec([None], dtype, name) for name, dtype in RAW_DTYPES.items()}
         served.predict = tf.function(predict, input_signature=[specs])
-        tf.saved_model.save(served, str(folder), signatures=served.predict)
+        # JAX's gradients cannot be saved a second time, and serving needs none.
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(served, str(folder), served.predict, options)
 
 
 def run(options: argparse.Namespace) -> tuple[float, float]:
@@ -122,7 +124,8 @@ def run(options: argparse.Namespace) -> tuple[float, float]:
     flight = {"carrier": "UA", "origin": "EWR", "dest": "SFO", "tailnum": "new", "month": 7}
     flight |= {"dep_delay": 30, "distance": 2565, "sched_dep_time": 1700, "sched_arr_time": 2015}
     request = {name: tf.constant([flight[name]], dtype) for name, dtype in RAW_DTYPES.items()}
-    (late,) = tf.saved_model.load(str(options.out / "served")).predict(request)
+    loaded = tf.saved_model.load(str(options.out / "served"))
+    (late,) = loaded.predict(request)
     print(f"Served: a flight to SFO that leaves 30 minutes late lands {late:.0f} minutes late.")
     return error, naive_error
 

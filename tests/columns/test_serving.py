@@ -2,6 +2,7 @@
 
 import json
 
+import keras
 import numpy as np
 import pytest
 
@@ -21,25 +22,29 @@ SERVE = """
     sys.modules["tfdata_ext"] = None  # Importing it is now an error, so its ops stay unknown.
     import numpy as np
     import tensorflow as tf
-    folder = sys.argv[1]
-    served = tf.saved_model.load(f"{folder}/served")
-    request = {name: tf.constant(own) for name, own in np.load(f"{folder}/raw.npz").items()}
-    np.save(f"{folder}/served.npy", served.signatures["serving_default"](**request)["output_0"])
+    request = {name: tf.constant(own) for name, own in np.load(sys.argv[1]).items()}
+    for folder in sys.argv[2:]:
+        served = tf.saved_model.load(f"{folder}/served")
+        (minutes,) = served.signatures["serving_default"](**request).values()
+        np.save(f"{folder}/served.npy", minutes)
 """
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
-def test_from_a_raw_table_to_a_served_model(backend, tmp_path):
-    printed = run_python(TRAIN, tmp_path, KERAS_BACKEND=backend, JAX_PLATFORMS="cpu")
-    used, error, naive_error = json.loads(printed.splitlines()[-1])
-    assert used == backend and error < 0.95 * naive_error
+def test_from_a_raw_table_to_a_served_model(tmp_path):
+    folders = [tmp_path / "tensorflow", tmp_path / "jax"]
+    here = [keras.backend.backend(), *tabular.main(["--out", str(folders[0]), "--epochs", "1"])]
+    printed = run_python(TRAIN, folders[1], KERAS_BACKEND="jax", JAX_PLATFORMS="cpu")
+    results = [here, json.loads(printed.splitlines()[-1])]
+    for folder, (backend, error, naive_error) in zip(folders, results, strict=True):
+        assert backend == folder.name and error < 0.95 * naive_error
 
     columns = [tfe.Column(name, dtype=dtype) for name, dtype in tabular.RAW_DTYPES.items()]
     choice = {"subset": tabular.VALIDATION, **tabular.CHOICE}
-    (raw,) = tfe.ArrowDataset(tmp_path / "flights.parquet", columns, batch_size=10**6, **choice)
+    (raw,) = tfe.ArrowDataset(folders[0] / "flights.parquet", columns, batch_size=10**6, **choice)
     np.savez(tmp_path / "raw.npz", **{name: own.numpy().tolist() for name, own in raw.items()})
-    run_python(SERVE, tmp_path)
-    served, predicted = (np.load(tmp_path / f"{n}.npy") for n in ("served", "validation_minutes"))
-    assert len(served) > 50_000
-    np.testing.assert_allclose(served, predicted, atol=0.01)
+    run_python(SERVE, tmp_path / "raw.npz", *folders)
+    for folder in folders:
+        served = np.load(folder / "served.npy")
+        assert len(served) > 50_000
+        np.testing.assert_allclose(served, np.load(folder / "validation_minutes.npy"), atol=0.01)
