@@ -199,7 +199,7 @@ def test_a_fill_does_not_hide_a_null():
     assert read({"c": [None, 0]}, stack, fill_nulls=True) == [[0, 5], [2, 0]]
 
 
-def test_hugging_face_and_time_series():
+def test_hugging_face_and_time_series(tmp_path):
     import datasets
 
     table = {"shop": ["a", "a", "b", "b", "c"], "sales": [1, 3, 5, 7, 100]}
@@ -207,6 +207,10 @@ def test_hugging_face_and_time_series():
     shop, sales = tfe.adapt((Category("shop"), Scale("sales", scale=2)), live)
     assert (shop.values, sales.center) == (["b", "a"], pytest.approx(13 / 3))
     assert elements(tfe.from_huggingface(live, shop)) == [2, 2, 3]
+    splits = datasets.DatasetDict(train=live, test=datasets.Dataset.from_dict(table))
+    splits.save_to_disk(tmp_path)
+    for source in (splits, tmp_path):
+        assert tfe.adapt(Category("shop"), source, split="train") == shop
     inputs = (tfe.Static(shop), Scale("sales", 1, 2))
     series = tfe.TimeseriesDataset(pa.table(table).slice(0, 4), inputs, size=2, by="shop")
     assert elements(series) == [(3, [0, 1]), (2, [2, 3])]

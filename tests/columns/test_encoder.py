@@ -163,3 +163,21 @@ def test_faults(selector, given, error, message):
     for wrap in (lambda call: call, lambda call: tf.function(call, autograph=False)):
         with pytest.raises(error, match=message):
             wrap(lambda: tfe.Encoder(selector)({"c": given}))()
+
+
+@pytest.mark.slow
+def test_in_a_map_and_in_an_archive_of_keras(tmp_path):
+    import keras
+
+    table, columns = {"c": ["b", "x"]}, {0: Category("c", ["a", "b"])}
+    encode = tfe.Encoder(columns)
+    assert plain(tfe.ArrowDataset(table, batch_size=2).map(encode)) == [{0: [3, 1]}]
+    model = keras.Sequential([keras.Input([], dtype="int64"), keras.layers.Embedding(4, 2)])
+    archive = keras.export.ExportArchive()
+    archive.track(model)
+    archive.track(encode)
+    signature = [{"c": tf.TensorSpec([None], tf.string)}]
+    archive.add_endpoint("serve", lambda raw: model(encode(raw)[0]), signature)
+    archive.write_out(str(tmp_path), verbose=False)
+    loaded = tf.saved_model.load(str(tmp_path))
+    assert plain(loaded.serve({"c": tf.constant(table["c"])})) == plain(model(np.array([3, 1])))

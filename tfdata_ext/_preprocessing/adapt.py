@@ -17,13 +17,13 @@ from tfdata_ext._columns.leaves import Leaf, Output, Scaling
 from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.selectors import Category, Scale
 from tfdata_ext._columns.structure import map_selectors
-from tfdata_ext._huggingface.dataset import open_any_table
+from tfdata_ext._huggingface.dataset import open_dataset
 from tfdata_ext._preprocessing.progress import status_line
 from tfdata_ext._preprocessing.statistics import Moments, ValueCounts
 from tfdata_ext._tables.rows import Rows, filtered_rows
 from tfdata_ext._tables.scan import scan
 from tfdata_ext._tables.subsets import subset_of
-from tfdata_ext._tables.table import OpenTable
+from tfdata_ext._tables.table import OpenTable, open_table
 
 # A batch holds about this many rows of all columns together, and a list counts for many.
 _BATCH_CELLS = 2 << 20
@@ -53,6 +53,13 @@ class _SummaryPlanner(Planner):
         path, scalar, levels = self._values_of(selector)
         counts = ValueCounts(name, kind_of_column(name, scalar.arrow) or "string")
         return Leaf(name, path, tf.uint8, levels, tallies=True), counts
+
+
+def _open(source: Any, config: Any, split: Any) -> OpenTable:
+    is_live = any(kind.__module__.startswith("datasets.") for kind in type(source).__mro__)
+    if is_live or config is not None or split is not None:
+        return open_dataset(source, config, split)[0]
+    return open_table(source)
 
 
 def _run_all(pool: ThreadPoolExecutor, calls: Iterable[Callable[[], None]]) -> None:
@@ -100,6 +107,8 @@ def adapt(
     filter: Any = None,
     subset: tuple[float, float] | None = None,
     subset_by: str | list[str] | None = None,
+    split: str | None = None,
+    config: str | None = None,
 ) -> Any:
     """Reads the chosen rows once, and returns a copy of `columns` with what they lacked.
 
@@ -108,10 +117,12 @@ def adapt(
 
     Args:
         columns: Any structure of selectors, such as `(inputs, labels)`.
-        source: As for `ArrowDataset`, or a `datasets.Dataset`.
+        source: As for `ArrowDataset`, or as for `from_huggingface`.
         filter: As for `ArrowDataset`.
         subset: Likewise. Pass that of the training set.
         subset_by: Likewise.
+        split: As for `from_huggingface`. A folder of several splits needs it.
+        config: Likewise.
 
     Example:
         >>> table = pa.table({"city": ["Oslo", "Lima", "Oslo"], "age": [20, None, 40]})
@@ -127,7 +138,7 @@ def adapt(
         return selector
 
     columns = map_selectors(note, columns)
-    table = open_any_table(source)
+    table = _open(source, config, split)
     planner = _SummaryPlanner(table.schema)
     plans = {lack: planner.plan_summary(selector) for lack, selector in lacking.items()}
     summaries = {lack: summary for lack, (_, summary) in plans.items()}
