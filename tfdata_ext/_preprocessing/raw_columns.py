@@ -193,10 +193,11 @@ class Shaping:
     def _dense(self, lists: tf.RaggedTensor, sizes: list[int | None], pad: Any) -> tf.Tensor:
         multiple = self._column.pad_to_multiple or 1
         pad = tf.zeros([], lists.dtype) if pad is None else pad
-        dense = lists.to_tensor(pad)
+        # Cut, so that a list that is too long meets its own check and no error of shapes.
+        dense = lists.to_tensor(pad)[(slice(None), *map(slice, sizes))]
         lengths = tf.shape(dense)
         extra = [
-            [0, -lengths[axis] % multiple if size is None else tf.maximum(size - lengths[axis], 0)]
+            [0, -lengths[axis] % multiple if size is None else size - lengths[axis]]
             for axis, size in enumerate(sizes, start=1)
         ]
         dense = tf.pad(dense, [[0, 0], *extra], constant_values=pad)
