@@ -73,7 +73,7 @@ def _epoch(folder: Path, scale: float, shuffle: bool) -> Workload:
     mapped = strings.map(look_up, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
     contenders = [
         Contender("tfe.Category", tfe.ArrowDataset(path, columns, **reading), "ours"),
-        Contender("our strings + StaticHashTable", mapped, target=None if shuffle else 4),
+        Contender("our strings + StaticHashTable", mapped),
     ]
     return Workload("rows", int(ROWS * scale), BATCH, contenders, is_shuffled=shuffle)
 
@@ -123,7 +123,7 @@ def measure_adapt(folder: Path, scale: float) -> list[dict]:
     contenders = [
         Contender("tfe.adapt", lambda: _adapt_by_tfe(path), "ours"),
         Contender("DuckDB's GROUP BY", lambda: _adapt_by_duckdb(path)),
-        Contender("StringLookup and Normalization", lambda: _adapt_by_keras(path), target=10),
+        Contender("StringLookup and Normalization", lambda: _adapt_by_keras(path)),
     ]
     *quick, slow = (contender.subject for contender in contenders)
     turns = [list(map(harness.seconds, quick)) for _ in range(harness.REPEATS)]

@@ -150,3 +150,13 @@ def test_ctrl_c_stops_it():
         timer.start()
         tfe.adapt(Category("x"), endless)
     assert tfe.adapt(Category("x"), {"x": [1]}).values == [1]
+
+
+def test_rows_that_hugging_face_has_put_in_another_order():
+    import datasets
+
+    numbers = np.arange(1_500_000)
+    live = datasets.Dataset(pa.table({"c": numbers % 3, "x": numbers}), fingerprint="numbers")
+    chosen = live.select(numbers[:5000][::-1] * 300 + 1, keep_in_memory=True)
+    category, scale, _ = tfe.adapt((Category("c"), Scale("x"), Scale("c")), chosen)
+    assert (category.values, scale.center) == ([1], pytest.approx(2499.5 * 300 + 1))

@@ -105,7 +105,7 @@ class Output:
     def spec(self, batch_shape: list[int | None]) -> tf.TensorSpec | tf.RaggedTensorSpec:
         leaf = self.leaves[0]
         if leaf.tallies:
-            return tf.TensorSpec([None], tf.uint8)
+            return tf.TensorSpec([], tf.string)
         shape = [*batch_shape, *(size for level in leaf.levels for size in level.shape)]
         if self.is_stack:
             shape.append(len(self.leaves))

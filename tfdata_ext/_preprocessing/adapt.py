@@ -52,7 +52,7 @@ class _SummaryPlanner(Planner):
             return dataclasses.replace(leaf, fill=nan, scaling=scaling), Moments(name)
         path, scalar, levels = self._values_of(selector)
         counts = ValueCounts(name, kind_of_column(name, scalar.arrow) or "string")
-        return Leaf(name, path, tf.uint8, levels, tallies=True), counts
+        return Leaf(name, path, tf.string, levels, tallies=True), counts
 
 
 def _open(source: Any, config: Any, split: Any) -> OpenTable:
@@ -80,8 +80,7 @@ def _summarize(
     try:
         show(f"adapt: 0% of {len(rows):,} rows")
         for number, batch in enumerate(scan(table, outputs, rows, batch_size), start=1):
-            arrays = (np.asarray(getattr(own, "flat_values", own)) for own in batch)
-            pairs = zip(plans, arrays, strict=True)
+            pairs = zip(plans, batch, strict=True)
             _run_all(pool, (functools.partial(summary.add, own) for (_, summary), own in pairs))
             show(f"adapt: {min(number * batch_size / len(rows), 1):.0%} of {len(rows):,} rows")
     finally:

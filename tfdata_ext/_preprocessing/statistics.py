@@ -6,6 +6,7 @@ import weakref
 
 import numpy as np
 import pyarrow as pa
+import tensorflow as tf
 
 from tfdata_ext._base import bridge
 from tfdata_ext._base.checks import INT64_MAX
@@ -27,8 +28,9 @@ class ValueCounts:
         # Not at exit, when a thread that Ctrl-C has left behind may still be counting.
         weakref.finalize(self, library.tfdata_ext_delete_counter, self._counter).atexit = False
 
-    def add(self, tally: np.ndarray) -> None:
-        sizes = bridge.call("add_tally", self._counter, _address(tally), ctypes.c_int64(len(tally)))
+    def add(self, batch: tf.Tensor) -> None:
+        tally = batch.numpy()
+        sizes = bridge.call("add_tally", self._counter, tally, ctypes.c_int64(len(tally)))
         check_size(self._name, *sizes.tolist())
 
     def ranked(self, min_count: int, max_size: int | None) -> CategoryValues:
@@ -52,7 +54,8 @@ class Moments:
         self._count, self._mean, self._squares = 0, 0.0, 0.0
 
     @np.errstate(over="ignore", invalid="ignore")
-    def add(self, values: np.ndarray) -> None:
+    def add(self, batch: tf.Tensor | tf.RaggedTensor) -> None:
+        values = np.asarray(getattr(batch, "flat_values", batch))
         values = values[np.isfinite(values)]
         if not (count := len(values)):
             return

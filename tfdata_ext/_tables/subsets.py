@@ -16,6 +16,7 @@ from tfdata_ext._columns import arrow_types
 from tfdata_ext._columns.category_values import CategoryValues
 from tfdata_ext._columns.leaves import Coding, Leaf, Output, zero_of
 from tfdata_ext._columns.schema import Schema, check_readable
+from tfdata_ext._tables.row_flags import RowFlags
 from tfdata_ext._tables.rows import Rows, checked_fractions
 from tfdata_ext._tables.scan import scan
 from tfdata_ext._tables.table import OpenTable
@@ -80,17 +81,17 @@ def _checked_names(subset_by: Any) -> list[str]:
     return names
 
 
-def _flags_by_key(table: OpenTable, keys: list[_Key], start: float, stop: float) -> np.ndarray:
+def _flags_by_key(table: OpenTable, keys: list[_Key], start: float, stop: float) -> RowFlags:
     """For each row of the table, whether its key hashes into [start, stop)."""
     low, high = (np.uint64(math.ceil(own * 2**_PLACE_BITS)) for own in (start, stop))
-    keep, row = np.empty(table.rows, bool), 0
+    keep, row = RowFlags.none_of(table.rows), 0
     outputs = tuple(key.outputs for key in keys)
     for batch in scan(table, outputs, Rows(range(table.rows)), _BATCH_ROWS):
         hashes = np.zeros(len(batch[0][0]), np.uint64)
         for key, tensors in zip(keys, batch, strict=True):
             hashes = _mixed(hashes + key.words(*map(np.asarray, tensors)))
         places = hashes >> np.uint64(64 - _PLACE_BITS)
-        keep[row : row + len(places)] = (low <= places) & (places < high)
+        keep.add(row, (low <= places) & (places < high))
         row += len(places)
     return keep
 

@@ -67,7 +67,7 @@ void Gather::MeasureRows(const Leaf& leaf, int column,
   uneven_levels_ = leaf.UnevenLevels();
   value_size_ = SizeOf(leaf.dtype);
   is_transposed_ = IsTransposed(leaf);
-  reads_text_ = leaf.coding || leaf.tallies || leaf.dtype == DType::kString;
+  reads_text_ = leaf.coding || leaf.dtype == DType::kString;
   charged_bytes_ = 0;
   runs_.clear();
   if (splits_.size() < uneven_levels_) splits_.resize(uneven_levels_);

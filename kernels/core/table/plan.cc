@@ -42,7 +42,7 @@ void Leaf::Validate() const {
   require(!coding || HoldsEveryId(dtype, *coding), "the dtype holds every id");
   require(!scaling || (IsFloat(dtype) && scaling->scale > 0),
           "what is scaled is a float, and its scale is positive");
-  require(!tallies || dtype == DType::kUint8, "a tally is bytes");
+  require(!tallies || dtype == DType::kString, "a tally is a string");
   require(!pad || is_dense, "what is padded is dense");
   require(pad_multiple >= 1, "pad_to_multiple is positive");
   for (const auto& value : {fill, pad}) {

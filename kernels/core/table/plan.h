@@ -91,7 +91,7 @@ struct Leaf {
   // With these a null gives 0, unless there is a fill, which is not converted.
   std::optional<Coding> coding;
   std::optional<Scaling> scaling;
-  // Gives the bytes of a tally (see tally.h), instead of a value for each row.
+  // Gives one string for a batch, its tally (see tally.h), instead of values.
   bool tallies = false;
 };
 

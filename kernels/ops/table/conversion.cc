@@ -4,9 +4,13 @@
 #include <mutex>
 
 #include "absl/container/inlined_vector.h"
-#include "external/farmhash_archive/src/farmhash.h"
 #include "kernels/core/table/ids.h"
 #include "kernels/core/table/tally.h"
+
+// TensorFlow exports this, but its header is not on the include path.
+namespace util {
+uint64_t Fingerprint64(const char* text, size_t size);
+}
 
 namespace tfdata_ext {
 namespace {
@@ -180,8 +184,8 @@ ConversionPlan::ConversionPlan(const tf::NodeDef& def, bool is_batched,
     leaf.Validate();
 
     const bool is_stacked = flags[i] & kStacked;
-    Require(!is_stacked || (leaf.dimensions.empty() &&
-                            leaf.dtype != DType::kString && !leaf.tallies),
+    Require(!is_stacked ||
+                (leaf.dimensions.empty() && leaf.dtype != DType::kString),
             "Only numbers can be stacked.");
     if (output_indices[i] == outputs.size()) {
       outputs.push_back({static_cast<int>(i), 1, is_stacked, dtypes[i]});
@@ -208,13 +212,7 @@ tf::Tensor Conversion::ConvertOutput(const ConversionPlan::Output& output,
                                      tf::Allocator* allocator, bool as_batch) {
   const Leaf& leaf = plan_.leaves[output.first_leaf];
   gather_.Measure(leaf, output.first_leaf, rows);
-  if (leaf.tallies) {
-    const std::string tally = Tally(gather_.runs());
-    tf::Tensor bytes =
-        Allocate(allocator, tf::DT_UINT8, {static_cast<int64_t>(tally.size())});
-    tally.copy(static_cast<char*>(bytes.data()), tally.size());
-    return bytes;
-  }
+  if (leaf.tallies) return tf::Tensor(tf::tstring(Tally(gather_.runs())));
   // A single row loses its first dimension: a size, or the outermost splits.
   const bool drops_size = !as_batch && gather_.ragged_rank() == 0;
   absl::InlinedVector<int64_t, 4> shape(gather_.shape().begin() + drops_size,
