@@ -1,6 +1,7 @@
 """adapt against pandas."""
 
 import collections
+import gc
 import io
 import os
 import signal
@@ -144,11 +145,16 @@ def test_only_a_terminal_shows_progress(monkeypatch, capsys):
 
 
 def test_ctrl_c_stops_it():
-    endless = pa.table({"x": pa.chunked_array([np.arange(10**6)] * 10**4)})
-    timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
-    with pytest.raises(KeyboardInterrupt):
-        timer.start()
-        tfe.adapt(Category("x"), endless)
+    billion = pa.table({"x": pa.chunked_array([np.arange(10**6)] * 1000)})
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.disable()  # JAX has a callback there, in which Python would drop the exception.
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+            tfe.adapt(Category("x"), billion)
+    finally:
+        gc.enable()
+        signal.signal(signal.SIGINT, handler)
     assert tfe.adapt(Category("x"), {"x": [1]}).values == [1]
 
 
