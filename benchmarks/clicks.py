@@ -1,5 +1,7 @@
 """A table shaped like click logs, as ids and scaled numbers. `scale` shrinks the data."""
 
+import contextlib
+import io
 import multiprocessing
 import statistics
 import time
@@ -92,11 +94,12 @@ def _adapt_by_tfe(path: Path) -> list[tfe.Category]:
 
 def _adapt_by_keras(path: Path) -> list[keras.layers.StringLookup]:
     layers = [keras.layers.StringLookup() for _ in DISTINCT]
-    for name, layer in zip(DISTINCT, layers, strict=True):
-        layer.adapt(tfe.ArrowDataset(path, name, batch_size=ADAPT_BATCH))
-    # It cannot skip nulls, and is spared the logarithms.
-    filled = tfe.Stack(NUMBERS, fill=0)
-    keras.layers.Normalization().adapt(tfe.ArrowDataset(path, filled, batch_size=ADAPT_BATCH))
+    with contextlib.redirect_stdout(io.StringIO()):  # Its progress bars would break the table.
+        for name, layer in zip(DISTINCT, layers, strict=True):
+            layer.adapt(tfe.ArrowDataset(path, name, batch_size=ADAPT_BATCH))
+        # It cannot skip nulls, and is spared the logarithms.
+        filled = tfe.Stack(NUMBERS, fill=0)
+        keras.layers.Normalization().adapt(tfe.ArrowDataset(path, filled, batch_size=ADAPT_BATCH))
     return layers
 
 

@@ -26,7 +26,7 @@ from tfdata_ext._tables.subsets import subset_of
 from tfdata_ext._tables.table import OpenTable, open_table
 
 # A batch holds about this many rows of all columns together, and a list counts for many.
-_BATCH_CELLS = 2 << 20
+_BATCH_CELLS = 4 << 20
 _LIST_CELLS = 256
 _MAX_BATCH_ROWS = 256 << 10
 _MAX_THREADS = 8

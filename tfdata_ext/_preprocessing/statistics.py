@@ -43,30 +43,20 @@ class ValueCounts:
         return CategoryValues(self._kind, pa.Array.from_buffers(pa.large_binary(), count, buffers))
 
 
-class Moments:
-    """The mean and deviation of the finite values.
+class Moments(ctypes.Structure):
+    """The mean and deviation of the finite values, as Moments in the kernels."""
 
-    Each batch is centered on its own mean, so values that are large and close keep their digits.
-    """
+    _fields_ = tuple((name, ctypes.c_double) for name in ("_count", "_mean", "_squares"))
 
     def __init__(self, name: str) -> None:
+        super().__init__()
         self._name = name
-        self._count, self._mean, self._squares = 0, 0.0, 0.0
 
-    @np.errstate(over="ignore", invalid="ignore")
     def add(self, batch: tf.Tensor | tf.RaggedTensor) -> None:
-        values = np.asarray(getattr(batch, "flat_values", batch))
-        values = values[np.isfinite(values)]
-        if not (count := len(values)):
-            return
-        # The mean of equal values can round, and their deviation must be exactly 0.
-        mean = float(values[0] if values.min() == values.max() else values.mean())
-        values -= mean
-        step, share = mean - self._mean, count / (self._count + count)
-        self._squares += float(np.square(values, out=values).sum())
-        self._squares += self._count * share * step * step
-        self._mean += step * share
-        self._count += count
+        # Through a memoryview it is not copied.
+        values = np.asarray(memoryview(getattr(batch, "flat_values", batch)))
+        size = ctypes.c_int64(values.size)
+        library.tfdata_ext_add_moments(ctypes.byref(self), _address(values), size)
 
     def center_and_scale(self) -> tuple[float, float]:
         if not self._count:

@@ -1,8 +1,9 @@
-// Counts the values of columns for `adapt`.
+// Counts and sums the values of columns for `adapt`.
 
 #include <vector>
 
 #include "kernels/arrow/python/reply.h"
+#include "kernels/core/table/moments.h"
 #include "kernels/core/table/tally.h"
 
 namespace tfdata_ext {
@@ -59,6 +60,12 @@ PYTHON_FUNCTION void tfdata_ext_copy_ranked(const Counter* counter,
 
 PYTHON_FUNCTION void tfdata_ext_delete_counter(Counter* counter) {
   delete counter;
+}
+
+PYTHON_FUNCTION void tfdata_ext_add_moments(Moments* moments,
+                                            const double* values,
+                                            int64_t size) {
+  moments->Add(values, size);
 }
 
 }  // namespace tfdata_ext
