@@ -1,6 +1,6 @@
 """Turns a user's selectors into a structure of outputs."""
 
-import datetime
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,16 +12,27 @@ from tfdata_ext._base import checks, tf_private
 from tfdata_ext._columns import arrow_types
 from tfdata_ext._columns.arrays import as_column
 from tfdata_ext._columns.arrow_types import Level, ListOf, Logical, Scalar, StructOf
-from tfdata_ext._columns.leaves import Leaf, Output, zero_of
+from tfdata_ext._columns.category_values import TEXT_KINDS, kind_of_column
+from tfdata_ext._columns.leaves import Coding, Leaf, Output, Scaling, zero_of
 from tfdata_ext._columns.schema import ColumnPath, Schema, check_readable
-from tfdata_ext._columns.selectors import Column, Future, IsNull, Stack, Static
-
-_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+from tfdata_ext._columns.selectors import (
+    TIME_TYPES,
+    Calendar,
+    Category,
+    Column,
+    Future,
+    IsNull,
+    Observed,
+    Scale,
+    Stack,
+    Static,
+)
+from tfdata_ext._columns.structure import by_key, not_a_selector
 
 
 def _value_bytes(what: str, value: Any, scalar: Scalar, dtype: tf.DType) -> bytes:
     """A fill or pad value as one element of `dtype`."""
-    if isinstance(value, _TIMES):
+    if isinstance(value, TIME_TYPES):
         try:
             own = as_column(np.array([value]) if isinstance(value, np.generic) else [value])
             value = own.cast(scalar.arrow)[0].value
@@ -64,20 +75,15 @@ def _shaped_levels(column: Column, levels: tuple[Level, ...]) -> tuple[Level, ..
     return tuple(shaped)
 
 
-def _key_of(selector: Any) -> str:
-    if isinstance(selector, Static | Future):
-        return _key_of(selector.selector)
-    if isinstance(selector, Column | IsNull):
-        return selector.name
-    if isinstance(selector, str):
-        return selector
-    if isinstance(selector, int):
-        raise TypeError(f"Columns are selected by name, got the number {selector}. Pass a string.")
-    error = ValueError if isinstance(selector, Stack) else TypeError
-    raise error(
-        f"A list of columns becomes a dict by name, and {selector!r:.200} has no name. "
-        "Put it in a dict or a tuple."
+def _not_stackable(name: str) -> ValueError:
+    return ValueError(
+        f'Stack takes columns of single numbers or booleans, and "{name}" is not one. '
+        "Select it beside the Stack, in a dict or a tuple."
     )
+
+
+def _needs_series(selector: str) -> ValueError:
+    return ValueError(f"{selector} belongs in a TimeseriesDataset. Leave it out here.")
 
 
 def flat_outputs(structure: Any) -> list[Any]:
@@ -107,35 +113,24 @@ class Planner:
             return self._plan_column(selector)
         if isinstance(selector, Stack):
             return self._plan_stack(selector)
-        if isinstance(selector, IsNull):
-            return self._plan_is_null(selector)
+        if isinstance(selector, Category | Scale | IsNull | Observed | Calendar):
+            leaves = self._derived_leaves(selector, dtype=None, fill=None)
+            return Output(leaves, is_stack=len(leaves) > 1)
         if isinstance(selector, Static | Future):
             return self._plan_timed(selector)
         if isinstance(selector, list):
-            return self._plan_list(selector)
+            selector = by_key(selector)
         if isinstance(selector, Mapping):
             return {key: self._plan(value) for key, value in selector.items()}
         if isinstance(selector, tuple):
             return getattr(selector, "_make", tuple)(map(self._plan, selector))
-        raise TypeError(
-            "Columns are selected by a name, Column, Stack or IsNull, or by a list, tuple or dict "
-            f"of those, got {selector!r:.200}."
-        )
+        raise not_a_selector(selector)
 
     def _plan_timed(self, selector: Static | Future) -> Any:
         raise ValueError(
             f"{type(selector).__name__} belongs in the inputs of a TimeseriesDataset, and cannot "
             f"be nested. Pass {selector.selector!r} by itself."
         )
-
-    def _plan_list(self, selectors: list[Any]) -> dict[str, Any]:
-        planned = {}
-        for selector in selectors:
-            key = _key_of(selector)
-            if key in planned:
-                raise ValueError(f'"{key}" is twice in a list. Give each a key in a dict.')
-            planned[key] = self._plan(selector)
-        return planned
 
     def _plan_column(self, column: Column) -> Any:
         path = self.schema.find(column.name)
@@ -206,23 +201,122 @@ class Planner:
         )
 
     def _plan_stack(self, stack: Stack) -> Output:
-        leaves = []
-        for name in stack.names:
-            path = self.schema.find(name)
-            fill = stack.fill.get(name) if isinstance(stack.fill, dict) else stack.fill
-            logical = self._filled_type(path, fill)
-            check_readable(name, logical)
-            is_partition = name in self.schema.partitions
-            if not isinstance(logical, Scalar) or (logical.dtype == tf.string and not is_partition):
-                raise ValueError(
-                    f'Stack takes columns of single numbers or booleans, and "{name}" is not one. '
-                    "Select it beside the Stack, in a dict or a tuple."
-                )
-            column = Column(name, dtype=stack.dtype, fill=fill)
-            leaves.append(self._leaf(column, path, logical, ()))
+        leaves: list[Leaf] = []
+        for member in stack.names:
+            fill = stack._fill_of(member)
+            if isinstance(member, str | Column):
+                column = Column(member) if isinstance(member, str) else member
+                leaves.append(self._stacked_leaf(column, stack.dtype, fill))
+            else:
+                leaves += self._derived_leaves(member, stack.dtype, fill)
+            if leaves[-1].levels:
+                raise _not_stackable(leaves[-1].label)
         return Output(tuple(leaves), is_stack=True)
 
-    def _plan_is_null(self, selector: IsNull) -> Output:
+    def _stacked_leaf(self, column: Column, dtype: tf.DType, fill: Any) -> Leaf:
+        path = self.schema.find(column.name)
+        logical = self._filled_type(path, fill)
+        check_readable(column.name, logical)
+        is_shaped = column.shape or column.pad is not None
+        if not isinstance(logical, Scalar) or self._is_stored_text(path, logical) or is_shaped:
+            raise _not_stackable(column.name)
+        return self._leaf(Column(column.name, dtype=dtype, fill=fill), path, logical, ())
+
+    def _is_stored_text(self, path: ColumnPath, scalar: Scalar) -> bool:
+        """Unlike the name of a folder, such text is never read as a number."""
+        return scalar.dtype == tf.string and path[0] not in self.schema.partitions
+
+    def _derived_leaves(self, selector: Any, dtype: tf.DType | None, fill: Any) -> tuple[Leaf, ...]:
+        """`dtype` and `fill` are those of the Stack that the selector is in, if any."""
+        if isinstance(selector, Category):
+            return (self._category_leaf(selector, dtype or tf.int64),)
+        if isinstance(selector, Scale):
+            plan = self._per_window_leaf if selector.per_window else self._scale_leaf
+            return (plan(selector, dtype or tf.float32, fill),)
+        if isinstance(selector, IsNull):
+            return (self._is_null_leaf(selector, dtype or tf.bool),)
+        if isinstance(selector, Observed):
+            return (self._observed_leaf(dtype or tf.bool),)
+        return self._calendar_leaves(
+            selector, dtype or (tf.float32 if selector.cyclic else tf.int64)
+        )
+
+    def _observed_leaf(self, dtype: tf.DType) -> Leaf:
+        raise _needs_series("Observed()")
+
+    def _calendar_leaves(self, calendar: Calendar, dtype: tf.DType) -> tuple[Leaf, ...]:
+        """One leaf, or a sine and a cosine."""
+        raise _needs_series(f'Calendar("{calendar.field}")')
+
+    def _per_window_leaf(self, scale: Scale, dtype: tf.DType, fill: Any) -> Leaf:
+        raise _needs_series(f'Scale("{scale.name}", per_window=True)')
+
+    def _values_of(
+        self, selector: Category | Scale
+    ) -> tuple[ColumnPath, Scalar, tuple[Level, ...]]:
+        """The column's path, the type of its values, and the lists that they are in."""
+        path = self.schema.find(selector.name)
+        logical = self.schema.type_at(path, may_be_absent=True)
+        check_readable(selector.name, logical)
+        levels = []
+        while isinstance(logical, ListOf):
+            levels.append(logical.level)
+            logical = logical.item
+        if isinstance(logical, StructOf):
+            members = [f"{selector.name}.{name}" for name in logical.members]
+            raise ValueError(
+                f'{type(selector).__name__} "{selector.name}" is of a struct. Select one of its '
+                f"members: {members!s:.500}."
+            )
+        assert isinstance(logical, Scalar)
+        return path, logical, tuple(levels)
+
+    def _category_leaf(self, category: Category, dtype: tf.DType) -> Leaf:
+        name = category.name
+        path, scalar, levels = self._values_of(category)
+        kind, values = kind_of_column(name, scalar.arrow), category._known()
+        differs = kind is not None and len(values) > 0 and values.is_text != (kind in TEXT_KINDS)
+        if differs and path[0] not in self.schema.partitions:
+            raise ValueError(
+                f'Column "{name}" is {scalar.arrow}, so it has none of the values {values!r:.200} '
+                "of its Category. Pass values of the column's type, or adapt on this data."
+            )
+        coding = Coding(values, category.unknown)
+        if category.length is None:
+            parses = differs and not values.is_text
+            return Leaf(name, path, dtype, levels, parses_partition=parses, coding=coding)
+        if scalar == arrow_types.NULL:
+            levels = levels or (Level(),)
+        if len(levels) != 1 or levels[0].axes:
+            raise ValueError(
+                f'Category "{name}" has length={category.length}, which is for a column with one '
+                "list in each row. Leave it out."
+            )
+        column = Column(
+            name, dtype=dtype, shape=[category.length], pad=category._pad_id, truncate=True
+        )
+        shaped = self._leaf(column, path, arrow_types.NULL, levels)
+        return dataclasses.replace(shaped, fill=None, coding=coding)
+
+    def _unscaled_leaf(self, scale: Scale, fill: Any) -> Leaf:
+        """The column of a Scale as float64, with its fill."""
+        path, scalar, levels = self._values_of(scale)
+        if self._is_stored_text(path, scalar):
+            raise ValueError(
+                f'Scale takes numbers, and "{scale.name}" is {scalar.arrow}. Pass '
+                f'Category("{scale.name}") to get ids.'
+            )
+        return self._leaf(Column(scale.name, dtype=tf.float64, fill=fill), path, scalar, levels)
+
+    def _scale_leaf(self, scale: Scale, dtype: tf.DType, fill: Any) -> Leaf:
+        leaf = self._unscaled_leaf(scale, fill)
+        scaling = Scaling(*scale._known(), scale.log)
+        scaled_fill = None
+        if leaf.fill is not None and not np.isnan(raw := np.frombuffer(leaf.fill)).any():
+            scaled_fill = scaling.apply(raw).astype(dtype.as_numpy_dtype).tobytes()
+        return dataclasses.replace(leaf, dtype=dtype, fill=scaled_fill, scaling=scaling)
+
+    def _is_null_leaf(self, selector: IsNull, dtype: tf.DType) -> Leaf:
         path = self.schema.find(selector.name)
         logical = self.schema.type_at(path, may_be_absent=True)
         check_readable(selector.name, logical)
@@ -236,4 +330,4 @@ class Planner:
         while isinstance(outer, ListOf):
             levels.append(outer.level)
             outer = outer.item
-        return Output((Leaf(selector.name, path, tf.bool, tuple(levels), marks_nulls=True),))
+        return Leaf(selector.name, path, dtype, tuple(levels), marks_nulls=True)
