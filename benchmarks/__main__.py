@@ -15,7 +15,19 @@ import tensorflow as tf
 from absl import app, logging
 from absl.flags import argparse_flags
 
-from benchmarks import cores, fit, growth, harness, packing, report, series, shuffled, tables, text
+from benchmarks import (
+    clicks,
+    cores,
+    fit,
+    growth,
+    harness,
+    packing,
+    report,
+    series,
+    shuffled,
+    tables,
+    text,
+)
 
 HEADLINE = [
     shuffled.shuffled_parquet,
@@ -36,6 +48,8 @@ OTHERS = [
     tables.small_files,
     tables.unbatched,
     text.gzip_text,
+    clicks.clicks,
+    clicks.shuffled_clicks,
 ]
 WORKLOADS = {make.__name__: make for make in HEADLINE + OTHERS}
 # Peers are compared with ours over a whole epoch, so of less data.
@@ -53,7 +67,7 @@ def machine() -> dict:
 
 
 def parse_flags(arguments: list[str] | None) -> argparse.Namespace:
-    parts = [*WORKLOADS, "packing", "fit", "cores", "growth"]
+    parts = [*WORKLOADS, "packing", "adapt", "fit", "cores", "growth", "distinct"]
     parser = argparse_flags.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)} (default: all)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the size of the data")
@@ -82,6 +96,9 @@ def run(options: argparse.Namespace) -> None:
             record(harness.measure(name, WORKLOADS[name](Path(full), options.scale)))
     if "packing" in chosen:
         record(packing.measure_speed(options.scale))
+    if "adapt" in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            record(clicks.measure_adapt(Path(folder), options.scale))
     for name in fit.FITS if "fit" in chosen else ():
         with tempfile.TemporaryDirectory() as folder:
             record(fit.measure_fit(name, Path(folder), options.scale))
@@ -96,6 +113,10 @@ def run(options: argparse.Namespace) -> None:
         with tempfile.TemporaryDirectory() as folder:
             results["growth"] = growth.measure_growth(Path(folder), options.scale)
         print("\n" + report.growth_table(results["growth"]))
+    if "distinct" in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            results["distinct"] = clicks.measure_distinct(Path(folder), options.scale)
+        print("\n" + clicks.distinct_table(results["distinct"]))
 
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / "benchmarks.json").write_text(json.dumps(results, indent=1))

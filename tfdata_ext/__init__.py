@@ -3,6 +3,7 @@
 Call `help` on one of these:
 
     ArrowDataset            Parquet, Arrow and DataFrames; with Column, Stack and IsNull
+    adapt                   ids and scaled numbers, by Category and Scale; Encoder serves them
     from_huggingface        saved and live Hugging Face datasets; also TFFormatter
     TimeseriesDataset       labelled windows over many series; with Static and Future
     TokenizedTextDataset    lines of text as tokens or ids; with Vocab
@@ -11,9 +12,22 @@ Call `help` on one of these:
     callbacks.Resume        goes on where a restarted Keras `fit` stopped; import it by name
 """
 
-from tfdata_ext._columns.selectors import Column, Future, IsNull, Stack, Static
+from tfdata_ext._columns.selectors import (
+    Calendar,
+    Category,
+    Column,
+    Future,
+    IsNull,
+    Observed,
+    Scale,
+    Stack,
+    Static,
+)
 from tfdata_ext._huggingface.dataset import from_huggingface
 from tfdata_ext._huggingface.formatter import TFFormatter
+from tfdata_ext._preprocessing.adapt import adapt
+from tfdata_ext._preprocessing.encoder import Encoder
+from tfdata_ext._preprocessing.saved import load_columns, save_columns
 from tfdata_ext._tables.dataset import ArrowDataset
 from tfdata_ext._text.dataset import TokenizedTextDataset
 from tfdata_ext._text.vocab import Vocab
@@ -25,10 +39,15 @@ from tfdata_ext._windows.window import WindowDataset, window
 
 __all__ = [
     "ArrowDataset",
+    "Calendar",
+    "Category",
     "Column",
+    "Encoder",
     "Future",
     "IsNull",
+    "Observed",
     "PackDataset",
+    "Scale",
     "SlidingWindowDataset",
     "Stack",
     "Static",
@@ -38,8 +57,11 @@ __all__ = [
     "Vocab",
     "WindowDataset",
     "__version__",
+    "adapt",
     "from_huggingface",
+    "load_columns",
     "pack",
+    "save_columns",
     "sliding_window",
     "window",
 ]

@@ -67,6 +67,8 @@ def main() -> None:
         venv.create(folder / "env", with_pip=True)
         python = folder / "env" / "bin" / "python"
         run(python, "-m", "pip", "install", "--quiet", "--no-compile", package, folder=folder)
+        data = ROOT / "requirements" / "demo-data.txt"
+        run(python, "-m", "pip", "install", "--quiet", "--no-deps", "-r", data, folder=folder)
 
         readme = re.findall(r"^```python\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
         (folder / "readme.py").write_text("\n".join(readme))

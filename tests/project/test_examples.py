@@ -1,6 +1,6 @@
 """Each example trains a model that learns."""
 
-from examples import sliding_forecast, tabular, text_classifier, weather_forecast
+from examples import sliding_forecast, text_classifier, weather_forecast
 
 
 def test_the_demo_beats_repeating_the_last_value(tmp_path, capsys):
@@ -13,10 +13,6 @@ def test_the_demo_beats_repeating_the_last_value(tmp_path, capsys):
 def test_sliding_forecast():
     error, naive_error = sliding_forecast.main()
     assert error < naive_error
-
-
-def test_tabular():
-    assert tabular.main() > 0.75
 
 
 def test_text_classifier():

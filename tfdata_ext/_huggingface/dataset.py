@@ -92,6 +92,13 @@ def _open_live(dataset: Any, config: Any, split: Any) -> tuple[OpenTable, dict[s
     return table, dataset.features.to_dict()
 
 
+def open_dataset(source: Any, config: Any, split: Any) -> tuple[OpenTable, dict[str, Any]]:
+    """The table of one split, and its features."""
+    if is_path(source) or isinstance(source, list | tuple):
+        return _open_stored(_layout_of(source).config(config).split(split))
+    return _open_live(source, config, split)
+
+
 class HuggingFaceDataset(ArrowDataset):
     """What from_huggingface gives, before any image is decoded."""
 
@@ -149,8 +156,5 @@ def from_huggingface(
         >>> next(iter(ds))[0].numpy().tolist()
         [[7, 8], [9, 0]]
     """
-    if is_path(source) or isinstance(source, list | tuple):
-        opened = _open_stored(_layout_of(source).config(config).split(split))
-    else:
-        opened = _open_live(source, config, split)
+    opened = open_dataset(source, config, split)
     return HuggingFaceDataset(*opened, columns, arrow_dataset_arguments)._with_images()

@@ -10,6 +10,7 @@ from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.schema import Schema
 from tfdata_ext._tables.items import DEFAULT_BUFFER_BYTES, TableItems
 from tfdata_ext._tables.rows import filtered_rows
+from tfdata_ext._tables.subsets import subset_of
 from tfdata_ext._tables.table import open_table
 
 
@@ -19,10 +20,12 @@ class ArrowDataset(IndexedDataset):
     Args:
         source: A path, glob or folder, or a list of those; a `pyarrow.Table` or `RecordBatch`; a
             pandas, Polars or DuckDB table; or a dict of NumPy arrays. Memory is shared.
-        columns: The structure of an element: a name, `Column`, `Stack` or `IsNull`, a list (a dict
-            by name), or tuples and dicts of those. None is a dict of all columns.
+        columns: The structure of an element: a name, `Column`, `Category`, `Scale`, `Stack` or
+            `IsNull`, a list (a dict by name), or tuples and dicts of those. None is all columns.
         filter: A `pyarrow.compute.Expression`, evaluated now, that rows must meet.
         subset: `(start, stop)` as fractions of the filtered rows, before sharding and shuffling.
+        subset_by: A name or a list of names. `subset` then keeps the rows whose key hashes into
+            that part of [0, 1), so that all rows of a key are on one side.
         fill_nulls: Makes nulls 0, False, `b""` or an empty list. Otherwise a null float is NaN,
             and any other null is an error.
         batch_size: Rows in a batch, or None for single rows.
@@ -48,6 +51,7 @@ class ArrowDataset(IndexedDataset):
         *,
         filter: Any = None,
         subset: tuple[float, float] | None = None,
+        subset_by: str | list[str] | None = None,
         fill_nulls: bool = False,
         batch_size: int | None = None,
         drop_remainder: bool = False,
@@ -64,7 +68,8 @@ class ArrowDataset(IndexedDataset):
         rows = filtered_rows(table, filter)
         if len(table.order) and not rows:
             warn(f"filter={filter} keeps none of the {len(table.order)} rows.")
-        items = TableItems(table, structure, rows.subset(subset), reading, buffer_bytes)
+        rows = subset_of(table, rows, subset, subset_by)
+        items = TableItems(table, structure, rows, reading, buffer_bytes)
         super().__init__(items, reading, name)
 
     def _plan_columns(self, schema: Schema, columns: Any, fill_nulls: bool) -> Any:

@@ -13,7 +13,7 @@ from tfdata_ext._base.native import ops
 from tfdata_ext._base.reading import Reading
 from tfdata_ext._base.signature import signature
 from tfdata_ext._base.source_state import SourceState
-from tfdata_ext._columns.leaves import Leaf, plan_attrs, plan_signature
+from tfdata_ext._columns.leaves import Leaf, plan_attrs, plan_signature, value_lists
 from tfdata_ext._columns.planner import flat_outputs
 from tfdata_ext._tables import block_sizes
 from tfdata_ext._tables.adjustments import adjustments_for
@@ -77,7 +77,6 @@ class TableItems:
             "files": np.array([(part.format, part.digest) for part in table.parts], np.int64),
             "blocks": blocks[blocks[:, 2] > 0],
             "adjustments": np.array([row[:5] for row in adjustments], np.int64).reshape(-1, 5),
-            "adjustment_texts": [row[5] for row in adjustments],
             **rows.op_arguments(),
             "addressable": table.is_addressable,
             "pool_bytes": buffer_bytes,
@@ -92,6 +91,8 @@ class TableItems:
         )
         with eagerly():  # One copy, which a trace captures instead of holding it as a constant.
             self._row_map = tf.constant(self._arguments.pop("row_map"))
+            lists = [values.packed() for values in value_lists(self._outputs)]
+            self._texts = tf.constant([own.text for own in adjustments] + lists, tf.string)
 
     def element_spec(self, batch_shape: list[int | None]) -> Any:
         specs = [output.spec(batch_shape) for output in self._outputs]
@@ -103,7 +104,11 @@ class TableItems:
     def make_variant(self, is_batched: bool, **arguments: Any) -> tf.Tensor:
         attrs = plan_attrs(self._outputs, is_batched)
         return ops.ext_arrow_dataset(
-            row_map=op_input(self._row_map), **self._arguments, **attrs, **arguments
+            row_map=op_input(self._row_map),
+            adjustment_texts=op_input(self._texts),
+            **self._arguments,
+            **attrs,
+            **arguments,
         )
 
 

@@ -17,6 +17,15 @@ from tfdata_ext._tables.table import OpenTable
 _NO_ROWS = np.zeros(0, np.int64)
 
 
+def checked_fractions(fractions: Any) -> tuple[float, float]:
+    start, stop = checks.pair("subset", fractions, "(start, stop)")
+    if not isinstance(start, numbers.Real) or not isinstance(stop, numbers.Real):
+        raise TypeError(f"subset must be two numbers such as (0, 0.9), got {fractions!r}.")
+    if not 0 <= float(start) <= float(stop) <= 1:
+        raise ValueError(f"subset needs 0 <= start <= stop <= 1, got {fractions!r}.")
+    return float(start), float(stop)
+
+
 @dataclasses.dataclass(frozen=True)
 class Rows:
     """Rows across all files. A range takes no memory, and flags take a bit for each row."""
@@ -45,12 +54,8 @@ class Rows:
     def subset(self, fractions: Any) -> "Rows":
         if fractions is None:
             return self
-        start, stop = checks.pair("subset", fractions, "(start, stop)")
-        if not isinstance(start, numbers.Real) or not isinstance(stop, numbers.Real):
-            raise TypeError(f"subset must be two numbers such as (0, 0.9), got {fractions!r}.")
-        if not 0 <= float(start) <= float(stop) <= 1:
-            raise ValueError(f"subset needs 0 <= start <= stop <= 1, got {fractions!r}.")
-        return self.slice(int(float(start) * len(self)), int(float(stop) * len(self)))
+        start, stop = checked_fractions(fractions)
+        return self.slice(int(start * len(self)), int(stop * len(self)))
 
     def where(self, keep: RowFlags) -> "Rows":
         """`keep` spans the whole table, as these rows do unless they are listed."""

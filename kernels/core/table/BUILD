@@ -1,6 +1,6 @@
 load("//:tools/bazel/kernels.bzl", "kernel_folder")
 
 kernel_folder(
-    users = ["arrow/table", "ops/table"],
+    users = ["arrow/python", "arrow/table", "ops/table"],
     deps = ["core/base", "core/order"],
 )

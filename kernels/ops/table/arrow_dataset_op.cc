@@ -35,7 +35,9 @@ class ArrowDataset : public IndexedDataset {
 };
 
 ArrowDataset::ArrowDataset(tf::OpKernelContext* ctx)
-    : IndexedDataset(ctx), plan_(ctx->op_kernel().def(), is_batched()) {
+    : IndexedDataset(ctx),
+      plan_(ctx->op_kernel().def(), is_batched(),
+            Input("adjustment_texts", 1)) {
   pool_bytes_ = Integer("pool_bytes", 0);
   is_decoded_ = !Scalar<bool>("addressable");
   is_in_memory_ = state().table() != nullptr;
@@ -74,19 +76,18 @@ void ArrowDataset::ReadFiles() {
 void ArrowDataset::ReadAdjustments() {
   const auto texts = Input("adjustment_texts", 1).vec<tf::tstring>();
   const auto rows = Table("adjustments", 5);
-  Require(rows.dimension(0) == texts.size(),
+  Require(rows.dimension(0) + plan_.value_list_count == texts.size(),
           "adjustments must have a row for each text.");
-  for (int64_t i = 0; i < texts.size(); ++i) {
+  for (int64_t i = 0; i < rows.dimension(0); ++i) {
     const uint64_t file = rows(i, 0), index = rows(i, 1), kind = rows(i, 2);
     Require(file < files_.size() && index < plan_.leaves.size() &&
                 kind <= Adjustment::kReal,
             "Adjustment ", i, " is out of range.");
     const Leaf& leaf = plan_.leaves[index];
-    Require(kind <= Adjustment::kNull ||
-                (leaf.dimensions.empty() &&
-                 (leaf.marks_nulls || (kind == Adjustment::kText) ==
-                                          (leaf.dtype == DType::kString))),
-            "Adjustment ", i, " does not fit its leaf.");
+    Require(
+        kind <= Adjustment::kNull || (leaf.dimensions.empty() &&
+                                      leaf.Accepts(kind == Adjustment::kText)),
+        "Adjustment ", i, " does not fit its leaf.");
     files_[file].adjustments[index] = {static_cast<Adjustment::Kind>(kind),
                                        rows(i, 3), rows(i, 4), texts(i)};
   }
@@ -132,6 +133,7 @@ REGISTER_INDEXED_DATASET_OP("Ext>ArrowDataset")
     .Input("blocks: int64")
     // File, leaf, kind, first, scale.
     .Input("adjustments: int64")
+    // A text for each adjustment, and then the plan's value lists.
     .Input("adjustment_texts: string")
     // The selected rows are `row_map` or, if that is empty, a range.
     .Input("first_row: int64")
@@ -155,7 +157,8 @@ REGISTER_INDEXED_DATASET_OP("Ext>ArrowDataset")
     .Attr("leaf_tensor_shapes: list(shape)")
     .Attr("leaf_tensor_axes: list(shape)")
     // `row_map` has a bit for each row from `first_row` on.
-    .Attr("row_map_is_flags: bool = false");
+    .Attr("row_map_is_flags: bool = false")
+    .CONVERTED_VALUE_ATTRS();
 
 REGISTER_KERNEL_BUILDER(Name("Ext>ArrowDataset").Device(tf::DEVICE_CPU),
                         KernelDatasetOp<ArrowDataset>);
