@@ -1,24 +1,47 @@
 """TimeseriesDataset."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from tfdata_ext._base import checks
-from tfdata_ext._base.eager import eagerly
 from tfdata_ext._base.errors import warn
 from tfdata_ext._base.indexed_dataset import IndexedDataset, shard_bounds
 from tfdata_ext._base.reading import Reading
 from tfdata_ext._base.source_state import SourceState
-from tfdata_ext._columns.planner import Planner, flat_outputs
 from tfdata_ext._tables.rows import filtered_rows
 from tfdata_ext._tables.table import open_table
 from tfdata_ext._timeseries.arrays import array_source, is_array_of_steps
-from tfdata_ext._timeseries.items import InputPlanner, Steps, WindowItems, with_steps
+from tfdata_ext._timeseries.items import WindowItems
+from tfdata_ext._timeseries.latest import latest_windows
+from tfdata_ext._timeseries.nulls import NullRules
+from tfdata_ext._timeseries.panel import Panel, timeline_of
+from tfdata_ext._timeseries.planner import Plan, Steps
 from tfdata_ext._timeseries.series import Series
-from tfdata_ext._timeseries.values import load_series
-from tfdata_ext._timeseries.windows import Geometry, find_windows, no_window_error
+from tfdata_ext._timeseries.values import load_columns
+from tfdata_ext._timeseries.windows import Geometry, Windows, find_windows, no_window_error
+
+
+def _checked_origins(origins: Any) -> list[Any] | None:
+    if origins is None:
+        return None
+    if isinstance(origins, pa.Array | pa.ChunkedArray):
+        origins = origins.to_pylist()
+    if isinstance(origins, str | bytes) or not np.iterable(origins):
+        raise TypeError(f"origins must be a list of times, got {origins!r:.200}.")
+    if not (listed := list(origins)):
+        raise ValueError("origins needs at least one time, got []. For all windows, pass None.")
+    return listed
+
+
+def _shard_of(
+    windows: Windows, reading: Reading, panel: Panel, structure: Any, key_row: int
+) -> WindowItems:
+    own = windows.slice(*shard_bounds(windows.total, reading))
+    return WindowItems(windows.total, SourceState(reading), panel, structure, own, key_row)
 
 
 def _key_names(by: Any, time: Any) -> list[str]:
@@ -36,12 +59,13 @@ class TimeseriesDataset(IndexedDataset):
     """Labelled windows over the series in a table. `len()` is exact.
 
     The window that starts at row `s` of a series holds the rows `s + j * stride` for `j < size`.
-    Its labels are the rows `s + (label_offset + j) * stride` for `j < label_size`. Only whole
-    windows exist. The selected columns are loaded now, once.
+    Its labels are the rows `s + (label_offset + j) * stride` for `j < label_size`. Without `min_size`,
+    only whole windows exist. The selected columns are loaded now, once.
 
     Args:
         source: As for `ArrowDataset`, or one NumPy array `[time, ...]`.
-        inputs: Dense columns, structured as `columns` is, with `Static` and `Future` too.
+        inputs: Dense columns, structured as `columns` is, with `Static`, `Future`, `Observed` and
+            `Calendar` too.
         labels: Likewise, or a second array. With labels an element is `(inputs, labels)`.
         size: Steps in a window.
         shift: Rows between the starts of windows.
@@ -53,6 +77,13 @@ class TimeseriesDataset(IndexedDataset):
         by: The columns whose values tell series apart.
         time: The column that orders each series.
         max_gap: A larger step in `time` starts a new series.
+        freq: Adds a row of nulls for each missing step: a `timedelta`, a number, or "day", "week",
+            "month", "quarter" or "year". Rows after a key's last label are plans for `Future`.
+        until: The time up to which `freq` extends every key. Rows after it are plans.
+        min_size: Lets a window begin before its series, with zeros, if this many of its steps and
+            all of its labels lie within it.
+        origins: Only windows whose first label (without labels: last input) is at one of these
+            times, whatever `shift` is.
         filter: A `pyarrow.compute.Expression` that rows must meet.
         ffill: Replaces a null with the last value in its series, before any fill.
         skip_nulls: Drops a row that is still null after the fills, and starts a new series.
@@ -90,6 +121,10 @@ class TimeseriesDataset(IndexedDataset):
         by: str | list[str] | None = None,
         time: str | None = None,
         max_gap: Any = None,
+        freq: Any = None,
+        until: Any = None,
+        min_size: int | None = None,
+        origins: Iterable[Any] | None = None,
         filter: Any = None,
         ffill: bool = False,
         skip_nulls: bool = False,
@@ -102,7 +137,11 @@ class TimeseriesDataset(IndexedDataset):
         name: str | None = None,
     ) -> None:
         reading = Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
-        window = Steps(0, checks.integer("size", size))
+        size = checks.integer("size", size)
+        window = Steps(0, size)
+        min_size = size if min_size is None else checks.integer("min_size", min_size)
+        if min_size > size:
+            raise ValueError(f"min_size must be at most size, which is {size}, got {min_size}.")
         shift, stride = checks.integer("shift", shift), checks.integer("stride", stride)
         label = Steps(
             checks.integer("label_offset", size if label_offset is None else label_offset, 0),
@@ -112,57 +151,36 @@ class TimeseriesDataset(IndexedDataset):
             checks.flag("ffill", ffill),
             checks.flag("skip_nulls", skip_nulls),
         )
-        by = _key_names(by, time)
+        by, origins = _key_names(by, time), _checked_origins(origins)
+        if freq is not None and time is None:
+            raise ValueError(f"freq={freq!r} needs a column of times: pass time=.")
+        if until is not None and freq is None:
+            raise ValueError(f"until={until!r} needs the steps that lead up to it: pass freq=.")
         label_rows = None
         if is_array_of_steps(source, inputs):
             source, label_rows = array_source(source, inputs, labels, label_offset)
             inputs, labels = "source", None if labels is None else "labels"
 
         table = open_table(source)
-        planner = Planner(table.schema, fill_nulls)
-        input_planner = InputPlanner(planner, window, label)
-        structure = with_steps(input_planner.plan(inputs), window)
-        if labels is not None:
-            planned_labels = planner.plan(labels)
-            structure = (structure, with_steps(planned_labels, label))
-            if leaked := input_planner.leaked_columns(planned_labels):
-                warn(f"Future gives the model its labels {leaked} as inputs.")
-        cuts = flat_outputs(structure)
-        for cut in cuts:
-            cut.spec([])  # Refuses lists before anything is loaded.
-        reach = max(window.last, *(cut.steps.last for cut in cuts)) * stride
-        if labels is None:
-            geometry = Geometry(shift, reach, 0, reach, key_row=window.last * stride)
-        else:
-            first_label = label.first * stride
-            geometry = Geometry(shift, reach, first_label, label.last * stride, key_row=first_label)
-        if label_rows is not None:
-            if geometry.last_bounded >= label_rows:
-                raise ValueError(
-                    f"There is no window: labels has {label_rows} rows, and the first window "
-                    f"needs {geometry.last_bounded + 1}. Pass a label for each window."
-                )
-            last_start = label_rows - 1 - geometry.last_bounded
-            geometry = dataclasses.replace(geometry, last_start=last_start)
-
+        plan = Plan(
+            table.schema,
+            inputs,
+            labels,
+            window=window,
+            label=label,
+            time=time,
+            has_freq=freq is not None,
+            fill_nulls=fill_nulls,
+        )
+        geometry = Geometry.of(plan, shift, stride, min_size, label_rows)
         rows = filtered_rows(table, filter)
         if not rows:
-            raise no_window_error(reach + 1, 0)
-        series = Series(table, rows, by, time, max_gap)
-        outputs = list(dict.fromkeys(cut.output for cut in cuts))
-        with eagerly():
-            tensors, is_skipped = load_series(table, outputs, rows, series, ffill, skip_nulls)
-        windows = find_windows(series, is_skipped, geometry, label_range)
-        items = WindowItems(
-            total=windows.total,
-            state=SourceState(reading),
-            structure=structure,
-            columns=dict(zip(outputs, tensors, strict=True)),
-            windows=windows.slice(*shard_bounds(windows.total, reading)),
-            stride=stride,
-            series=series,
-            key_row=geometry.key_row,
-        )
+            raise no_window_error(geometry.span, 0)
+        timeline = timeline_of(Series(table, rows, by, time, max_gap), plan, geometry, freq, until)
+        nulls = NullRules(plan, timeline, ffill, skip_nulls)
+        panel = Panel(plan, geometry, timeline, nulls, load_columns(plan, timeline, nulls))
+        windows = find_windows(timeline, nulls.is_skipped, geometry, label_range, origins)
+        items = _shard_of(windows, reading, panel, plan.structure, geometry.key_row)
         super().__init__(items, reading, name)
         self._evens_shards = True
 
@@ -170,7 +188,8 @@ class TimeseriesDataset(IndexedDataset):
         """A row for each window of this shard, unshuffled, to join predictions back to the data.
 
         It has the `by` columns and the `time` (else `"row"`) of the window's first label or,
-        without labels, of its last input. Windows that `drop_remainder` drops have no row.
+        without labels, of its last input. A column that is scaled per window adds `NAME_center`
+        and `NAME_scale`. Windows that `drop_remainder` drops have no row.
 
         Example:
             >>> table = pa.table({"hour": [7, 8, 9, 10], "temp": [10, 11, 12, 13]})
@@ -187,4 +206,31 @@ class TimeseriesDataset(IndexedDataset):
         if reading.batch_size and reading.drop_remainder:
             count = items.total // reading.shard_count if self._evens_shards else count
             count -= count % reading.batch_size
-        return items.series.keys(items.windows.slice(0, count).start_rows() + items.key_row)
+        keys = items.panel.keys(items.windows.slice(0, count), items.key_row)
+        time = items.panel.timeline.series.time
+        if time is not None and keys[time].null_count:
+            warn(f'keys() has a null "{time}" where no row follows a history. Pass freq=.')
+        return keys
+
+    def latest(self) -> "TimeseriesDataset":
+        """The dataset to forecast from: the inputs of one window for each key.
+
+        A window ends at `until`, or else at the key's last row that stores a label, whatever
+        `label_range` and `origins` are. `Future` reads the rows after it, stored or made by `freq`.
+        The result has this dataset's batch size and shard, is not shuffled, and drops no window.
+        Its `keys()` give the first time to forecast.
+
+        Example:
+            >>> table = pa.table({"day": [1, 2, 4], "sold": [5, 6, 7]})
+            >>> options = {"size": 2, "time": "day", "freq": 1, "fill_nulls": True}
+            >>> latest = tfe.TimeseriesDataset(table, "sold", "sold", **options).latest()
+            >>> [window.numpy().tolist() for window in latest], latest.keys().to_pydict()
+            ([[0, 7]], {'day': [5]})
+        """
+        panel = self._items.panel
+        reading = dataclasses.replace(self._reading, shuffle=False, drop_remainder=False)
+        windows = latest_windows(panel)
+        items = _shard_of(windows, reading, panel, panel.plan.inputs, panel.geometry.first_label)
+        latest = object.__new__(type(self))
+        IndexedDataset.__init__(latest, items, reading, self._name)
+        return latest

@@ -71,3 +71,12 @@ class Moment:
         if not self.has_zone and zone is not None:
             stamp = pc.assume_timezone(stamp, zone, ambiguous="earliest", nonexistent="latest")
         return stamp.value * 1000 + self._extra
+
+
+def first_days(months: Any) -> np.ndarray:
+    """The day on which each month begins. Both are counted from 1970."""
+    return np.asarray(months).astype("M8[M]").astype("M8[D]").astype(np.int64)
+
+
+def months_of(days: np.ndarray) -> np.ndarray:
+    return days.astype("M8[D]").astype("M8[M]").astype(np.int64)

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from tfdata_ext._base.errors import warn
+from tfdata_ext._columns import arrow_types
 from tfdata_ext._columns.schema import Schema
-from tfdata_ext._timeseries.moments import is_number
+from tfdata_ext._timeseries.moments import first_days, is_number, months_of
 from tfdata_ext._timeseries.times import Times
 
 _EXTENSION = "pandas.period"
@@ -100,26 +101,46 @@ def periods_of(schema: Schema, name: str) -> Periods | None:
 
 
 class PeriodTimes(Times):
-    """Each period stands for the time at which it starts."""
+    """Each period stands for the time at which it starts.
+
+    Attributes:
+        months: The length of the frequency's unit, if that is some months. Else 0.
+        nanoseconds: Its length, if that is fixed. Else 0.
+        mean_ticks: Its mean length in the units of `values`.
+    """
 
     def __init__(self, name: str, column: pa.ChunkedArray, periods: Periods) -> None:
         self.name, self._frequency = name, periods.frequency
         self._count, self._unit, self._end = _parts(name, periods.frequency)
         self.type = pa.timestamp(_TICKS[self._unit][0]) if self._unit in _TICKS else pa.date32()
+        self.stored_type, self.months = self.type, _MONTHS.get(self._unit, 0)
+        self.mean_ticks = float(self.starts_of(4800) - self.starts_of(0)) / 4800
+        is_fixed = not self.months and self._unit != "B"
+        self.nanoseconds = is_fixed * int(self.mean_ticks) * arrow_types.tick_nanoseconds(self.type)
         self._numbers = column.to_numpy()
-        self.values = self._starts(self._numbers)
+        self.values = self.starts_of(self._numbers)
 
-    def _starts(self, numbers: Any) -> Any:
+    def starts_of(self, numbers: Any) -> Any:
         if self._unit in _TICKS:
             return numbers * _TICKS[self._unit][1]
         if self._unit in _MONTHS:  # A fiscal year has the number of the year that it ends in.
             months = numbers * _MONTHS[self._unit] + _MONTH_NAMES.index(self._end) - 11
-            return np.asarray(months).astype("M8[M]").astype("M8[D]").astype(np.int64)
+            return first_days(months)
         if self._unit == "W":
             return numbers * 7 + _DAY_NAMES.index(self._end) - 10
         if self._unit == "B":  # 1970 began on a Thursday.
             return (numbers + 3) // 5 * 7 + (numbers + 3) % 5 - 3
         return numbers
+
+    def numbers_of(self, starts: np.ndarray) -> np.ndarray:
+        if self.months:
+            return (months_of(starts) - _MONTH_NAMES.index(self._end) + 11) // self.months
+        if self._unit == "B":
+            return (starts + 3) // 7 * 5 + (starts + 3) % 7 - 3
+        return (starts - self.starts_of(0)) // int(self.mean_ticks)
+
+    def as_stored(self, values: np.ndarray) -> pa.Array:
+        return pa.array(self.numbers_of(values))
 
     def _as_datetime(self, ticks: Any) -> np.datetime64:
         return np.datetime64(int(ticks), getattr(self.type, "unit", "D"))
@@ -132,38 +153,50 @@ class PeriodTimes(Times):
             return Times(self.name, pa.array(self._numbers)).gap(max_gap)
         return super().gap(max_gap)
 
-    def bound(self, argument: str, value: Any) -> float:
-        advice = f'"{self.name}" holds periods of {self._frequency}. Pass a pandas.Period'
+    @property
+    def _advice(self) -> str:
+        return f'"{self.name}" holds periods of {self._frequency}. Pass a pandas.Period'
+
+    def _number(self, argument: str, value: Any, rounds_up: bool) -> float:
         if is_number(value):
-            return self._numbered(f"{argument} has the number {value}", value, advice)
-        is_fiscal = self._unit in _MONTHS and self._end != "DEC"
+            return self._numbered(f"{argument} has the number {value}", value)
+        is_fiscal = self.months and self._end != "DEC"
         if is_fiscal and isinstance(value, str) and re.fullmatch(r"\d{4}(-?Q\d)?", value):
             raise ValueError(
                 f"{argument} has {value!r}, which may be of the fiscal or the calendar year: "
-                f"{advice} or a date."
+                f"{self._advice} or a date."
             )
+        return super()._number(argument, value, rounds_up)
+
+    def bound(self, argument: str, value: Any) -> float:
         bound = super().bound(argument, value)
+        if is_number(value):
+            return bound
         # Rounded up, a time within the last tick of a period would pass for the next one's start.
         floor = self.floor(argument, value)
         last = self._numbers + self._count - 1
-        ends = self._starts(last) + 1 if self._unit == "B" else self._starts(last + 1)
+        ends = self.starts_of(last) + 1 if self._unit == "B" else self.starts_of(last + 1)
         if len(cut := np.flatnonzero((self.values < bound) & (floor < ends))):
             start, end = (self._as_datetime(own[cut[0]]) for own in (self.values, ends))
             raise ValueError(
-                f"{argument} has {value!r}, which lies inside a period: {advice}, or a time at "
-                f'which one starts, such as "{start}" or "{end}".'
+                f"{argument} has {value!r}, which lies inside a period: {self._advice}, or a time "
+                f'at which one starts, such as "{start}" or "{end}".'
             )
         return bound
 
-    def _numbered(self, given: str, number: Any, advice: str) -> float:
+    def _numbered(self, given: str, number: Any) -> float:
         """A number is taken for a period's own only where it can be nothing else."""
         low, high = self._numbers.min(), self._numbers.max() + self._count
-        first, last = (self._as_datetime(self._starts(own)).astype("M8[Y]") for own in (low, high))
+        first, last = (
+            self._as_datetime(self.starts_of(own)).astype("M8[Y]") for own in (low, high)
+        )
         is_year = first.astype(int) - 1 <= number - 1970 <= last.astype(int) + 1
         if is_year or not low <= number <= high or number != int(number):
             raise TypeError(
-                f'{given}, which is ambiguous: {advice}, a date, or text such as "{last}-01-01".'
+                f"{given}, which is ambiguous: {self._advice}, a date, or text such as "
+                f'"{last}-01-01".'
             )
-        start = self._starts(int(number))
-        warn(f"{given}, which is read as the period from {self._as_datetime(start)}: {advice}.")
+        start = self.starts_of(int(number))
+        shown = self._as_datetime(start)
+        warn(f"{given}, which is read as the period from {shown}: {self._advice}.")
         return int(start)

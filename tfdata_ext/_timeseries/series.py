@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfdata_ext._base import checks
 from tfdata_ext._columns import arrow_types
 from tfdata_ext._tables.rows import Rows
 from tfdata_ext._tables.table import OpenTable
@@ -58,20 +57,20 @@ def _read_columns(table: OpenTable, names: list[str], rows: Rows) -> dict[str, p
 def _first_appearance_codes(values: pa.ChunkedArray) -> np.ndarray:
     encoded = pc.dictionary_encode(values, null_encoding="encode")
     indices = pa.chunked_array([chunk.indices for chunk in encoded.chunks], pa.int32())
-    return indices.fill_null(0).to_numpy().astype(np.int64)
+    return indices.fill_null(0).to_numpy()
 
 
 def _key_codes(columns: list[pa.ChunkedArray], rows: int) -> np.ndarray:
-    codes = np.zeros(rows, np.int64)
-    for index, column in enumerate(columns):
-        own = _first_appearance_codes(column)
-        codes = _first_appearance_codes(pa.chunked_array([codes * rows + own])) if index else own
+    codes = _first_appearance_codes(columns[0]) if columns else np.zeros(rows, np.int32)
+    for column in columns[1:]:
+        pairs = codes.astype(np.int64) * rows + _first_appearance_codes(column)
+        codes = _first_appearance_codes(pa.chunked_array([pairs]))
     return codes
 
 
 def _stable_order(codes: np.ndarray) -> np.ndarray:
     # Several times faster than a stable argsort.
-    return np.sort(codes * len(codes) + np.arange(len(codes))) % len(codes)
+    return np.sort(codes.astype(np.int64) * len(codes) + np.arange(len(codes))) % len(codes)
 
 
 class Series:
@@ -81,18 +80,20 @@ class Series:
         order: For each sorted row, its place among the selected rows, or None if it is the same.
         key_starts: The first sorted row of each key.
         is_start: Whether a sorted row starts a series, after another key or a gap.
+        times: Exists if `time` is not None.
     """
 
     def __init__(
         self, table: OpenTable, rows: Rows, by: list[str], time: str | None, max_gap: Any
     ) -> None:
-        self._table, self._rows, self._by, self._time = table, rows, by, time
+        self.table, self.rows, self.by, self.time = table, rows, by, time
         names = by if time is None else [*by, time]
         self._columns = _read_columns(table, names, rows)
         self._periods = {name: own for name in names if (own := periods_of(table.schema, name))}
         codes = _key_codes([self._columns[name] for name in by], len(rows))
         self.order = None if np.all(codes[1:] >= codes[:-1]) else _stable_order(codes)
-        self.is_start = np.diff(self.sorted(codes), prepend=-1) != 0
+        grouped = self.sorted(codes)
+        self.is_start = np.append(True, grouped[1:] != grouped[:-1])
         self.key_starts = np.flatnonzero(self.is_start)
         if time is not None:
             self._order_by_time(time, codes, max_gap)
@@ -111,26 +112,26 @@ class Series:
                 f'rows with filter=~pc.field("{name}").is_null(nan_is_null=True).'
             )
         if name in self._periods:
-            self._times: Times = PeriodTimes(name, column, self._periods[name])
+            self.times: Times = PeriodTimes(name, column, self._periods[name])
         else:
             is_text = arrow_types.is_string(column.type)
-            self._times = text_times(name, column) if is_text else Times(name, column)
+            self.times = text_times(name, column) if is_text else Times(name, column)
         continues = ~self.is_start[1:]
-        times = self.sorted(self._times.values)
+        times = self.sorted(self.times.values)
         if np.any((times[1:] < times[:-1]) & continues):
-            by_time = np.argsort(self._times.values)
+            by_time = np.argsort(self.times.values)
             self.order = by_time[_stable_order(codes[by_time])]
-            times = self.sorted(self._times.values)
+            times = self.sorted(self.times.values)
         if len(repeats := np.flatnonzero((times[1:] == times[:-1]) & continues)):
             places = np.sort(self._places(repeats[0] + np.arange(2)))
             first, second = map(self._locate, places)
             raise ValueError(
-                f'"{name}" repeats the time {self._times.shown(column, places[0])} in '
+                f'"{name}" repeats the time {self.times.shown(column, places[0])} in '
                 f"{self._label(places[0])}, at {first} and {second}. Drop one of them, or add the "
                 "column that tells them apart to by=."
             )
         if max_gap is not None:
-            numbers, largest = self._times.gap(max_gap)
+            numbers, largest = self.times.gap(max_gap)
             steps = np.diff(self.sorted(numbers))
             # A step between two int64 times may need all 64 bits.
             steps = steps.view(np.uint64) if steps.dtype == np.int64 else steps
@@ -140,10 +141,10 @@ class Series:
         return sorted_rows if self.order is None else self.order[sorted_rows]
 
     def _locate(self, place: int) -> str:
-        return self._table.place_of(self._rows.numbers[place])
+        return self.table.place_of(self.rows.numbers[place])
 
     def _key_text(self, place: int) -> str:
-        return ", ".join(f"{name}={self._columns[name][place].as_py()!r:.100}" for name in self._by)
+        return ", ".join(f"{name}={self._columns[name][place].as_py()!r:.100}" for name in self.by)
 
     def _label(self, place: int) -> str:
         return f"the series {self._key_text(place)}".rstrip()
@@ -151,6 +152,7 @@ class Series:
     def name_some(self, keys: np.ndarray) -> str:
         """Such as "shop=1; shop=2; shop=3 and 4 more", for the keys with these numbers."""
         named = "; ".join(map(self._key_text, self._places(self.key_starts[keys[:_NAMED_KEYS]])))
+        named = named or "the only series"
         return named if len(keys) <= _NAMED_KEYS else f"{named} and {len(keys) - _NAMED_KEYS} more"
 
     def label(self, sorted_row: int) -> str:
@@ -158,31 +160,32 @@ class Series:
         return self._label(self._places(np.array([sorted_row]))[0])
 
     def source_row(self, sorted_row: int) -> int:
-        return int(self._rows.numbers[self._places(np.array([sorted_row]))[0]])
+        return int(self.rows.numbers[self._places(np.array([sorted_row]))[0]])
 
-    def _numbers_in_key(self, sorted_rows: np.ndarray) -> np.ndarray:
-        keys = np.searchsorted(self.key_starts, sorted_rows, side="right") - 1
-        return sorted_rows - self.key_starts[keys]
+    def shown_time(self, sorted_row: int) -> str:
+        """Such as "2024-01-31 at row 3 of part-1.parquet"."""
+        place = self._places(np.array([sorted_row]))[0]
+        return f"{self.times.shown(self._columns[self.times.name], place)} at {self._locate(place)}"
 
     def is_before(self, bound: Any) -> np.ndarray:
-        """For each sorted row, whether it lies before this end of a `label_range`."""
-        if self._time is not None:
-            is_before = self.sorted(self._times.is_before(bound))
-            if len(back := np.flatnonzero(is_before[1:] & ~is_before[:-1] & ~self.is_start[1:])):
-                raise ValueError(
-                    f"label_range has {bound!r}, which the clock of {self.label(back[0])} passes "
-                    'twice. Add its offset from UTC, such as "+01:00".'
-                )
-            return is_before
-        bound = checks.integer("Without time=, a row number in label_range", bound, minimum=0)
-        return self._numbers_in_key(np.arange(len(self.is_start))) < bound
+        """For each sorted row, whether its time lies before this end of a `label_range`."""
+        is_before = self.sorted(self.times.is_before(bound))
+        if len(back := np.flatnonzero(is_before[1:] & ~is_before[:-1] & ~self.is_start[1:])):
+            raise ValueError(
+                f"label_range has {bound!r}, which the clock of {self.label(back[0])} passes "
+                'twice. Add its offset from UTC, such as "+01:00".'
+            )
+        return is_before
 
-    def keys(self, sorted_rows: np.ndarray) -> pa.Table:
-        places = self._places(sorted_rows)
-        keys = pa.table({name: column.take(places) for name, column in self._columns.items()})
+    def stored_times(self, sorted_rows: np.ndarray, is_absent: np.ndarray) -> pa.ChunkedArray:
+        places = self._places(np.where(is_absent, 0, sorted_rows))
+        return self._columns[self.times.name].take(pa.array(places, mask=is_absent))
+
+    def keys(self, numbers: np.ndarray, clock: pa.Array | pa.ChunkedArray) -> pa.Table:
+        """The `by` columns of the keys with these numbers, beside their times or row numbers."""
+        firsts = self._places(self.key_starts)
+        columns = [self._columns[name].take(firsts).take(numbers) for name in self.by]
+        keys = pa.table([*columns, clock], [*self.by, "row" if self.time is None else self.time])
         for name, periods in self._periods.items():
             keys = periods.restore(keys, name)
-        if self._time is not None:
-            return keys
-        numbers = pa.array(self._numbers_in_key(sorted_rows))
-        return keys.append_column("row", numbers) if self._by else pa.table({"row": numbers})
+        return keys

@@ -1,5 +1,6 @@
 """Times that are stored as text."""
 
+import functools
 import re
 from typing import Any
 
@@ -8,9 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfdata_ext._base.errors import warn
-from tfdata_ext._columns import arrow_types
 from tfdata_ext._timeseries.moments import Moment
-from tfdata_ext._timeseries.times import Times, ticks_of
+from tfdata_ext._timeseries.times import Times
 
 # Largest unit first and padded with zeros, as in "2024-01-31 09:00", "2024Q1" or "09:00".
 _SORTS_AS_TIME = r"^(\d{4}([-/.]?\d\d)*([T ]\d\d[^AaPp]*)?|\d{4}-?(Q\d|W\d\d)|\d\d:[^AaPp]*)$"
@@ -42,7 +42,7 @@ class _SortedText(Times):
 
     def __init__(self, name: str, column: pa.ChunkedArray, texts: pa.Array) -> None:
         self._texts = texts.take(pc.sort_indices(texts))
-        self.name, self.type = name, column.type
+        self.name, self.type, self.stored_type = name, column.type, column.type
         self.values = pc.index_in(column, self._texts).to_numpy()
         if len(odd := _unsortable(self._texts)):
             warn(
@@ -56,6 +56,10 @@ class _SortedText(Times):
             f'max_gap needs times or numbers, and "{self.name}" is text. Parse it first, as '
             "by pyarrow.compute.strptime."
         )
+
+    def exact(self, origin: Any) -> int | None:
+        number = self.bound("origins", origin)
+        return number if self._texts[number : number + 1].to_pylist() == [origin] else None
 
     def bound(self, argument: str, value: Any) -> int:
         example = _first_text(self._texts)
@@ -73,16 +77,29 @@ class _TextWithOffsets(Times):
 
     def __init__(self, name: str, column: pa.ChunkedArray, instants: pa.ChunkedArray) -> None:
         super().__init__(name, instants)
-        self._column = column
+        self._column, self.stored_type = column, column.type
+
+    @functools.cached_property
+    def _clocks(self) -> Times:
+        """A user's time with no offset is on the clock that each row was written by."""
+        clocks = pc.replace_substring_regex(self._column, _OFFSET, "")
+        return Times(self.name, clocks.cast(pa.timestamp(self.type.unit)))
+
+    def _is_on_clock(self, argument: str, value: Any) -> bool:
+        moment = Moment.of(argument, value)
+        return moment is not None and not moment.has_zone
 
     def is_before(self, value: Any) -> np.ndarray:
-        moment = Moment.of("label_range", value)
-        if moment is None or moment.has_zone:
-            return super().is_before(value)
-        # A bound with no offset is on the clock that each row was written by.
-        clocks = pc.replace_substring_regex(self._column, _OFFSET, "")
-        ticks = ticks_of(clocks.cast(pa.timestamp(self.type.unit)))
-        return ticks < -(-moment.nanoseconds() // arrow_types.tick_nanoseconds(self.type))
+        is_on_clock = self._is_on_clock("label_range", value)
+        return self._clocks.is_before(value) if is_on_clock else super().is_before(value)
+
+    def is_among(self, origins: list[Any]) -> tuple[np.ndarray, list[Any]]:
+        on_clock = [own for own in origins if self._is_on_clock("origins", own)]
+        is_among, absent = super().is_among([own for own in origins if own not in on_clock])
+        if not on_clock:
+            return is_among, absent
+        is_on_clock, also_absent = self._clocks.is_among(on_clock)
+        return is_among | is_on_clock, absent + also_absent
 
 
 def text_times(name: str, column: pa.ChunkedArray) -> Times:

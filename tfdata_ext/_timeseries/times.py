@@ -23,10 +23,11 @@ class Times:
     Attributes:
         values: Numbers that sort as the column does.
         type: What the numbers stand for.
+        stored_type: The same, unless the column is text.
     """
 
     def __init__(self, name: str, column: pa.Array | pa.ChunkedArray) -> None:
-        self.name, self.type = name, column.type
+        self.name, self.type, self.stored_type = name, column.type, column.type
         if pa.types.is_temporal(column.type):
             self.values = ticks_of(column)
         elif pa.types.is_integer(column.type):
@@ -36,6 +37,22 @@ class Times:
             self.values = column.cast(pa.float64()).to_numpy()
         else:
             raise ValueError(f'time="{name}" is {column.type}. Pass a column of times or numbers.')
+
+    def as_times(self, values: np.ndarray) -> pa.Array:
+        """Such numbers as an array of `type`."""
+        if pa.types.is_temporal(self.type):
+            return pa.array(values.astype(f"i{self.type.bit_width // 8}", copy=False), self.type)
+        try:
+            return pa.array(values).cast(self.type)
+        except pa.ArrowInvalid as error:
+            raise ValueError(
+                f'freq makes times that "{self.name}", which is {self.type}, cannot hold: {error}. '
+                "Store it in a wider type."
+            ) from None
+
+    def as_stored(self, values: np.ndarray) -> pa.Array:
+        """Such numbers as the column stores them."""
+        return self.as_times(values)
 
     def shown(self, column: pa.ChunkedArray, row: int) -> str:
         """A row of the column that these times were made from, for a message."""
@@ -59,6 +76,23 @@ class Times:
     def is_before(self, value: Any) -> np.ndarray:
         """For each row, whether it lies before this end of a `label_range`."""
         return self.values < self.bound("label_range", value)
+
+    def is_among(self, origins: list[Any]) -> tuple[np.ndarray, list[Any]]:
+        """For each row whether it is at one of these times, and the times that no row is at."""
+        values, wanted = self.values, [self.exact(origin) for origin in origins]
+        low, high = values.min().item(), values.max().item()
+        possible = [own for own in wanted if own is not None and low <= own <= high]
+        is_among = np.isin(values, np.array(possible, values.dtype))
+        found = set(np.unique(values[is_among]).tolist())
+        return is_among, [own for own, n in zip(origins, wanted, strict=True) if n not in found]
+
+    def exact(self, origin: Any) -> float | None:
+        """The number for one of `origins`, or None if no value can equal it."""
+        number = self.bound("origins", origin)
+        if pa.types.is_floating(self.type):  # Rounded as the column's own values are.
+            return float(self.type.to_pandas_dtype()(number))
+        is_fraction = self.values.dtype.kind != "f" and number % 1 != 0
+        return None if is_fraction or number != self.floor("origins", origin) else number
 
     def bound(self, argument: str, value: Any) -> float:
         """A number that exactly the values before `value` are less than."""

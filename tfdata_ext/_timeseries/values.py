@@ -1,77 +1,170 @@
-"""Loads the columns of a time series in sorted order, and applies the null rules."""
+"""Makes the columns that the kernel cuts from: a value for each row of the timeline."""
 
 import dataclasses
+import enum
 
 import numpy as np
+import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext._columns.leaves import Leaf, Output, zero_of
-from tfdata_ext._tables.items import load
-from tfdata_ext._tables.rows import Rows
-from tfdata_ext._tables.table import OpenTable
-from tfdata_ext._timeseries.series import Series
+from tfdata_ext._base.eager import eagerly
+from tfdata_ext._columns.leaves import Leaf, Output, Scaling
+from tfdata_ext._timeseries.calendars import calendar_values, check_has_calendar
+from tfdata_ext._timeseries.nulls import NullRules, with_stand_in
+from tfdata_ext._timeseries.planner import (
+    CalendarLeaf,
+    LoadedColumn,
+    ObservedLeaf,
+    PerWindowLeaf,
+    Plan,
+)
+from tfdata_ext._timeseries.stored import convert, load_sorted
+from tfdata_ext._timeseries.timeline import Timeline
+
+_MAX_COLUMN_BYTES = 8 << 30  # As kMaxTensorBytes in the kernels.
 
 
-def _load_sorted(
-    table: OpenTable, outputs: list[Output], rows: Rows, series: Series
-) -> list[tf.Tensor]:
-    tensors = list(load(table, tuple(outputs), rows))
-    if series.order is not None:
-        order = tf.constant(series.order)
-        for index, tensor in enumerate(tensors):  # In place, to hold one column twice at most.
-            tensors[index] = tf.gather(tensor, order)
-    return tensors
+class _Origin(enum.Enum):
+    """Where a leaf's values come from."""
+
+    # The table, and in an added row null, or the last stored row.
+    STORED = enum.auto()
+    REPEATED = enum.auto()
+    TIME = enum.auto()
+    OBSERVED = enum.auto()
+    KERNEL = enum.auto()
 
 
-def _with_stand_in(leaf: Leaf) -> Leaf:
-    """Lets nulls load, as values that no window will hold unless they are NaN."""
-    if leaf.fill is not None:
-        return leaf
-    nan = np.array(np.nan, leaf.dtype.as_numpy_dtype).tobytes() if leaf.dtype.is_floating else None
-    return dataclasses.replace(leaf, fill=nan or zero_of(leaf.dtype))
+@dataclasses.dataclass
+class _Part:
+    """The leaves of a column that have one origin, and their places in its rows."""
+
+    origin: _Origin
+    places: list[int]
+    output: Output
 
 
-def _fill_forward(tensor: tf.Tensor, is_null: np.ndarray, is_start: np.ndarray) -> tf.Tensor:
-    """Works value by value across a row, and clears `is_null` where it fills."""
-    values = tensor.numpy().reshape(is_null.shape)
-    numbers = np.arange(len(values))
-    for column in np.flatnonzero(is_null.any(axis=0)):
-        missing = is_null[:, column]
-        # The start of a series stops the search, whether or not it has a value.
-        last = np.maximum.accumulate(np.where(missing & ~is_start, 0, numbers))
-        rows = np.flatnonzero(missing & ~missing[last])
-        values[rows, column] = values[last[rows], column]
-        is_null[rows, column] = False
-    return tf.constant(values.reshape(tensor.shape), tensor.dtype)
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    """As float32 if that loses nothing, which halves what the kernel reads."""
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32)
+    return narrow if np.all((narrow == values) | np.isnan(narrow)) else values
 
 
-def load_series(
-    table: OpenTable,
-    outputs: list[Output],
-    rows: Rows,
-    series: Series,
-    ffill: bool,
-    skip_nulls: bool,
-) -> tuple[list[tf.Tensor], np.ndarray]:
-    """A tensor `[rows, ...]` for each output, and whether each row is skipped."""
-    is_skipped = np.zeros(len(rows), bool)
-    if not ffill and not skip_nulls:
-        return _load_sorted(table, outputs, rows, series), is_skipped
+class _Loader:
+    def __init__(self, timeline: Timeline, nulls: NullRules, columns: list[LoadedColumn]) -> None:
+        self._timeline, self._series, self._nulls = timeline, timeline.series, nulls
+        self._parts = {column: self._parts_of(column) for column in columns}
+        self._reads = {column: self._reads_of(column) for column in columns}
+        self._stored = load_sorted(self._series, (o for own in self._reads.values() for o in own))
+        self._times: tuple[np.ndarray, np.ndarray | None] | None = None
 
-    tensors = _load_sorted(table, [o.map_leaves(_with_stand_in) for o in outputs], rows, series)
-    marks = _load_sorted(table, [o.map_leaves(Leaf.null_marks) for o in outputs], rows, series)
-    for index, output in enumerate(outputs):
-        is_null = marks[index].numpy().reshape(len(rows), -1)
-        if output.leaves[0].marks_nulls or not is_null.any():
-            continue
-        if ffill:
-            tensors[index] = _fill_forward(tensors[index], is_null, series.is_start)
-        lacks_fill = np.array([leaf.fill is None for leaf in output.leaves])
-        still_null = (is_null & lacks_fill).any(axis=1)
-        if skip_nulls:
-            is_skipped |= still_null
-        elif still_null.any():
-            # Without its stand-in, the row gives NaN or the error that names it.
-            row = series.source_row(int(still_null.argmax()))
-            load(table, output, Rows(range(row, row + 1)))
-    return tensors, is_skipped
+    def _origin(self, leaf: Leaf, repeats: bool) -> _Origin:
+        if isinstance(leaf, PerWindowLeaf):
+            return _Origin.KERNEL
+        if isinstance(leaf, ObservedLeaf):
+            return _Origin.OBSERVED
+        if isinstance(leaf, CalendarLeaf):
+            check_has_calendar(leaf, self._series.times.name, self._series.times.stored_type)
+            return _Origin.TIME
+        if not self._timeline.adds_rows:
+            return _Origin.STORED
+        if leaf.path[0] == self._series.time:
+            return _Origin.TIME
+        return _Origin.REPEATED if repeats or leaf.path[0] in self._series.by else _Origin.STORED
+
+    def _parts_of(self, column: LoadedColumn) -> list[_Part]:
+        output, places = column.output, dict[_Origin, list[int]]()
+        row = output.spec([])
+        size = self._timeline.size * row.shape.num_elements() * row.dtype.size
+        if self._timeline.adds_rows and size > _MAX_COLUMN_BYTES:
+            raise ValueError(
+                f'With the rows that freq adds, "{output.leaves[0].label}" would take '
+                f"{size >> 30} GiB, over the limit of {_MAX_COLUMN_BYTES >> 30} GiB for a tensor. "
+                "Read fewer series, by filter."
+            )
+        for place, leaf in enumerate(output.leaves):
+            places.setdefault(self._origin(leaf, column.repeats), []).append(place)
+        return [
+            _Part(origin, own, Output(tuple(output.leaves[i] for i in own), output.is_stack))
+            for origin, own in places.items()
+        ]
+
+    def _reads_of(self, column: LoadedColumn) -> list[Output]:
+        reads = []
+        for part in self._parts[column]:
+            if part.origin not in (_Origin.STORED, _Origin.REPEATED):
+                continue
+            if self._nulls.concern(part.output):
+                reads += map(part.output.map_leaves, (with_stand_in, Leaf.null_marks))
+            else:
+                reads.append(part.output)
+        return reads
+
+    def _placed(self, output: Output, origin: _Origin) -> np.ndarray:
+        values = self._stored[output].numpy()
+        if origin is _Origin.REPEATED:
+            return self._timeline.repeat(values)
+        if not self._timeline.adds_rows:
+            return values
+        return self._timeline.spread(values, convert(output, pa.nulls(1)))
+
+    def _stored_values(self, column: LoadedColumn, part: _Part) -> np.ndarray:
+        if not self._nulls.concern(part.output):
+            return self._placed(part.output, part.origin)
+        values = self._placed(part.output.map_leaves(with_stand_in), part.origin)
+        is_null = self._placed(part.output.map_leaves(Leaf.null_marks), part.origin)
+        self._nulls.apply(column, part.output, values, is_null, part.origin is _Origin.REPEATED)
+        return values
+
+    def _time_values(self, column: LoadedColumn, part: _Part) -> np.ndarray:
+        """The whole column as `[rows, places]`, with only this part's places set."""
+        self._times = self._times or self._timeline.times()
+        (distinct, index), times = self._times, self._series.times
+        leaves = column.output.leaves
+        values = np.zeros((len(distinct), len(leaves)), leaves[0].dtype.as_numpy_dtype)
+        for place, leaf in zip(part.places, part.output.leaves, strict=True):
+            if isinstance(leaf, CalendarLeaf):
+                values[:, place] = calendar_values(leaf, times.as_times(distinct))
+            else:
+                values[:, place] = convert(Output((leaf,)), times.as_stored(distinct))
+        return values if index is None else values.take(index, axis=0)
+
+    def _values(self, column: LoadedColumn) -> np.ndarray:
+        parts, leaves = self._parts[column], column.output.leaves
+        if len(parts) == 1 and parts[0].origin in (_Origin.STORED, _Origin.REPEATED):
+            return self._stored_values(column, parts[0])
+        if timed := [part for part in parts if part.origin is _Origin.TIME]:
+            values = self._time_values(column, timed[0])
+        else:
+            # The kernel needs only the shape of a column whose every place it writes itself.
+            rows = self._timeline.size if any(p.origin is not _Origin.KERNEL for p in parts) else 0
+            values = np.zeros((rows, len(leaves)), leaves[0].dtype.as_numpy_dtype)
+        for part in parts:
+            if part.origin is _Origin.OBSERVED:
+                values[:, part.places] = self._timeline.observed()[:, None]
+            elif part.origin in (_Origin.STORED, _Origin.REPEATED):
+                values[:, part.places] = self._stored_values(column, part)
+        return values if column.output.is_stack else values[:, 0]
+
+    def load(self, column: LoadedColumn) -> tf.Tensor:
+        is_as_stored = not self._timeline.adds_rows and not column.is_unscaled
+        if is_as_stored and self._reads[column] == [column.output]:
+            tensor = self._stored[column.output]
+        else:
+            values = self._values(column)
+            if column.is_unscaled:
+                values = _narrowed(Scaling(0, 1, log=True).apply(values) if column.log else values)
+            with eagerly():
+                tensor = tf.constant(values, tf.as_dtype(values.dtype))
+        del self._reads[column]
+        needed = {output for reads in self._reads.values() for output in reads}
+        self._stored = {output: own for output, own in self._stored.items() if output in needed}
+        return tensor
+
+
+def load_columns(plan: Plan, timeline: Timeline, nulls: NullRules) -> dict[LoadedColumn, tf.Tensor]:
+    """`nulls` learns on the way which rows are skipped."""
+    columns = plan.columns_of(plan.cuts)
+    loader = _Loader(timeline, nulls, columns)
+    return {column: loader.load(column) for column in columns}

@@ -7,7 +7,10 @@ import numpy as np
 
 from tfdata_ext._base import checks
 from tfdata_ext._base.errors import warn
-from tfdata_ext._timeseries.series import Series
+from tfdata_ext._timeseries.planner import Plan
+from tfdata_ext._timeseries.timeline import Timeline, counting, interval_of
+
+_MAX_PADDED_SPAN = 2**60  # Within kEarliestStart in the kernels.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,106 +18,185 @@ class Geometry:
     """Rows counted from a window's start."""
 
     shift: int
+    stride: int
+    last_input: int
+    first_label: int
     # The last row that a window needs.
     reach: int
-    # The rows that `label_range` bounds, and the row that `keys` gives.
+    # The most rows by which a window may begin before its series.
+    lead: int
+    # The rows that `label_range` bounds, and the row that `keys` and `origins` mean.
     first_bounded: int
     last_bounded: int
     key_row: int
     # Where an array of labels ends early: the last row at which a window may start.
-    last_start: int | None = None
+    last_start: int | None
+
+    @classmethod
+    def of(
+        cls, plan: Plan, shift: int, stride: int, min_size: int, label_rows: int | None
+    ) -> "Geometry":
+        last_input, first_label = plan.window.last * stride, plan.label.first * stride
+        reach = max(last_input, *(cut.steps.last * stride for cut in plan.cuts))
+        lead = (plan.window.last + 1 - min_size) * stride
+        if plan.has_labels or plan.future_cuts:
+            lead = min(lead, first_label)
+        if lead and reach > _MAX_PADDED_SPAN:
+            raise ValueError(f"A window spans {reach + 1} rows. Use a smaller size or stride.")
+        bounded = (first_label, plan.label.last * stride) if plan.has_labels else (0, reach)
+        if label_rows is not None and bounded[1] >= label_rows:
+            raise ValueError(
+                f"There is no window: labels has {label_rows} rows, and the first window needs "
+                f"{bounded[1] + 1}. Pass a label for each window."
+            )
+        last_start = None if label_rows is None else label_rows - 1 - bounded[1]
+        key_row = first_label if plan.has_labels else last_input
+        return cls(
+            shift, stride, last_input, first_label, reach, lead, *bounded, key_row, last_start
+        )
+
+    @property
+    def span(self) -> int:
+        """The fewest rows of a series that make a window."""
+        return self.reach + 1 - self.lead
 
 
 @dataclasses.dataclass(frozen=True)
 class Windows:
-    """For each series that has windows, the row at which the first starts, and their number."""
+    """Runs of windows: for each, where the first starts, their number, and their series' start."""
 
     first_rows: np.ndarray
     counts: np.ndarray
+    series_starts: np.ndarray
     shift: int
 
     @property
     def total(self) -> int:
         return int(self.counts.sum())
 
+    def where(self, is_kept: np.ndarray) -> "Windows":
+        runs = (self.first_rows, self.counts, self.series_starts)
+        first_rows, counts, series_starts = (own[is_kept] for own in runs)
+        return Windows(first_rows, counts, series_starts, self.shift)
+
     def slice(self, start: int, stop: int) -> "Windows":
         before = np.cumsum(self.counts) - self.counts
         low, high = (np.clip(bound - before, 0, self.counts) for bound in (start, stop))
-        kept = low < high
-        return Windows((self.first_rows + low * self.shift)[kept], (high - low)[kept], self.shift)
+        first_rows = self.first_rows + low * self.shift
+        return Windows(first_rows, high - low, self.series_starts, self.shift).where(low < high)
 
-    def start_rows(self) -> np.ndarray:
-        before = np.cumsum(self.counts) - self.counts
-        in_series = np.arange(self.total) - np.repeat(before, self.counts)
-        return np.repeat(self.first_rows, self.counts) + in_series * self.shift
-
-
-def _rows_before(series: Series, bound: Any, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    counts = np.concatenate([[0], np.cumsum(series.is_before(bound))])
-    return counts[stops] - counts[starts]
+    def each(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each window, the row at which it starts and that at which its series does."""
+        starts = np.repeat(self.first_rows, self.counts) + counting(self.counts) * self.shift
+        return starts, np.repeat(self.series_starts, self.counts)
 
 
 def no_window_error(span: int, longest: int, detail: str = "") -> ValueError:
     return ValueError(
         f"There is no window: one spans {span} rows, labels included, and the longest series has "
-        f"{longest}{detail}. Use a smaller size, or check by, max_gap, filter and skip_nulls."
+        f"{longest}{detail}. Use a smaller size or min_size, or check by, max_gap, filter and "
+        "skip_nulls."
     )
+
+
+def unbroken_runs(timeline: Timeline, is_skipped: np.ndarray | None) -> tuple[np.ndarray, ...]:
+    """The series as `skip_nulls` leaves them: their starts, stops and numbers in the timeline."""
+    if is_skipped is None:
+        return timeline.starts, timeline.stops, np.arange(len(timeline.starts))
+    is_kept, is_first = ~is_skipped, timeline.is_start()
+    starts = np.flatnonzero(is_kept & (is_first | np.append(True, is_skipped[:-1])))
+    stops = np.flatnonzero(is_kept & np.append(is_first[1:] | is_skipped[1:], True)) + 1
+    return starts, stops, interval_of(timeline.starts, starts)
 
 
 def _warn_of_lost_keys(
-    series: Series, long_enough: np.ndarray, with_windows: np.ndarray, span: int, label_range: Any
+    timeline: Timeline, long_enough: np.ndarray, with_windows: np.ndarray, span: int, choice: str
 ) -> None:
     """Takes the first rows of the series that could hold a window, and of those that do."""
+    series = timeline.series
     keys = np.arange(len(series.key_starts))
     fitting, kept = (
-        np.isin(keys, np.searchsorted(series.key_starts, starts, side="right") - 1)
+        np.isin(keys, timeline.keys[interval_of(timeline.starts, starts)])
         for starts in (long_enough, with_windows)
     )
     reasons = []
-    if len(short := keys[~fitting]):
+    if len(short := keys[~kept & (~fitting | (not choice))]):
         reasons.append(
             f" Too short for the {span} unbroken rows that one spans, labels included: "
-            f"{series.name_some(short)}. Use a smaller size, or leave them out by filter."
+            f"{series.name_some(short)}. Pass min_size or a smaller size, or leave them out by "
+            "filter."
         )
-    if len(outside := keys[fitting & ~kept]):
-        reasons.append(f" With none in label_range={label_range!r}: {series.name_some(outside)}.")
+    if choice and len(outside := keys[fitting & ~kept]):
+        reasons.append(f" With none {choice}: {series.name_some(outside)}.")
     if reasons:
         warn(f"{np.sum(~kept)} of {len(keys)} series gave no window.{''.join(reasons)}")
 
 
-def find_windows(
-    series: Series, is_skipped: np.ndarray, geometry: Geometry, label_range: Any
+def _at_origins(
+    timeline: Timeline, origins: list[Any], key_row: int, starts: np.ndarray, low: Any, high: Any
 ) -> Windows:
-    is_kept = ~is_skipped
-    is_start = series.is_start | np.concatenate([[True], is_skipped[:-1]])
-    is_last = np.concatenate([series.is_start[1:] | is_skipped[1:], [True]])
-    starts, stops = np.flatnonzero(is_kept & is_start), np.flatnonzero(is_kept & is_last) + 1
-    lengths = stops - starts
+    rows, absent = timeline.rows_at(origins)
+    rows = rows[rows >= starts[0]]
+    runs = interval_of(starts, rows)
+    offsets = rows - key_row - starts[runs]
+    windows = Windows(rows - key_row, np.ones_like(rows), starts[runs], 1)
+    windows = windows.where((low[runs] <= offsets) & (offsets <= high[runs]))
+    if absent and windows.total:
+        warn(f"origins has {absent!r:.200}, at which no series has a row.")
+    return windows
+
+
+def find_windows(
+    timeline: Timeline,
+    is_skipped: np.ndarray | None,
+    geometry: Geometry,
+    label_range: Any,
+    origins: list[Any] | None,
+) -> Windows:
+    starts, stops, numbers = unbroken_runs(timeline, is_skipped)
+    lengths = np.minimum(stops, timeline.future_stops[numbers]) - starts
     longest = int(lengths.max(initial=0))
-    if geometry.reach >= longest:
-        detail = f" ({series.label(starts[lengths.argmax()])})" if longest else ""
-        raise no_window_error(geometry.reach + 1, longest, detail.replace(" (the series)", ""))
+    if geometry.span > longest:
+        detail = f" ({timeline.label(starts[lengths.argmax()])})" if longest else ""
+        raise no_window_error(geometry.span, longest, detail.replace(" (the series)", ""))
 
     # The lowest and highest start in each series, counted from its first row.
-    low, high = np.zeros_like(starts), lengths - 1 - geometry.reach
+    low = np.full_like(starts, -geometry.lead)
+    high = np.minimum(
+        lengths - 1 - geometry.reach,
+        timeline.history_stops[numbers] - starts - 1 - geometry.last_input,
+    )
+    long_enough = starts[high >= low]
     if geometry.last_start is not None:
         high = np.minimum(high, geometry.last_start - starts)
+    choices = []
     if label_range is not None:
+        choices.append(f"in label_range={label_range!r}")
         start, stop = checks.pair("label_range", label_range, "(start, stop)")
+        passed = starts - timeline.starts[numbers]
         if start is not None:
-            low = np.maximum(_rows_before(series, start, starts, stops) - geometry.first_bounded, 0)
+            before = timeline.rows_before(start)[numbers] - passed
+            low = np.where(before > 0, np.maximum(low, before - geometry.first_bounded), low)
         if stop is not None:
-            inside = _rows_before(series, stop, starts, stops)
+            inside = timeline.rows_before(stop)[numbers] - passed
             high = np.minimum(high, inside - 1 - geometry.last_bounded)
-    shift = min(geometry.shift, longest)  # The same windows, and no overflow.
-    first = -(-low // shift)
-    counts = high // shift - first + 1
-    if not np.any(counts > 0):
+    if origins is None:
+        shift = min(geometry.shift, longest + geometry.lead)  # The same windows, and no overflow.
+        first = -(-low // shift)
+        counts = high // shift - first + 1
+        windows = Windows(starts + first * shift, counts, starts, shift).where(counts > 0)
+    else:
+        choices.append(f"at origins={origins!r:.200}")
+        windows = _at_origins(timeline, origins, geometry.key_row, starts, low, high)
+
+    choice = " and ".join(choices)
+    if not windows.total and not choice:
+        raise no_window_error(geometry.reach + 1, longest)
+    if not windows.total:
+        advice = "Widen the range" if origins is None else "Pass times that have such rows around"
         raise ValueError(
-            f"There is no window with its labels (without labels: all its rows) in "
-            f"label_range={label_range!r}: one spans {geometry.reach + 1} rows, and the longest "
-            f"series has {longest}. Widen the range."
+            f"There is no window {choice}: one spans {geometry.span} rows, and the longest series "
+            f"has {longest}. {advice}."
         )
-    long_enough = starts[lengths > geometry.reach]
-    _warn_of_lost_keys(series, long_enough, starts[counts > 0], geometry.reach + 1, label_range)
-    return Windows((starts + first * shift)[counts > 0], counts[counts > 0], shift)
+    _warn_of_lost_keys(timeline, long_enough, windows.series_starts, geometry.span, choice)
+    return windows

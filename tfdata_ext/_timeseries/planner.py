@@ -1,0 +1,213 @@
+"""Turns the selectors of a time series into cuts: which steps of which column make each tensor."""
+
+import dataclasses
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_ext._base import tf_private
+from tfdata_ext._base.errors import warn
+from tfdata_ext._columns.leaves import Leaf, Output, zero_of
+from tfdata_ext._columns.planner import Planner, flat_outputs
+from tfdata_ext._columns.schema import Schema
+from tfdata_ext._columns.selectors import Calendar, Category, Future, Scale, Static
+
+
+@dataclasses.dataclass(frozen=True)
+class Steps:
+    """Steps of `stride` rows from a window's start. Without a count: one, and no time axis."""
+
+    first: int
+    count: int | None
+
+    @property
+    def last(self) -> int:
+        return self.first + (self.count or 1) - 1
+
+
+@dataclasses.dataclass(frozen=True)
+class ObservedLeaf(Leaf):
+    pass
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CalendarLeaf(Leaf):
+    field: str
+    # "sin" or "cos" for a place in the field's cycle.
+    wave: str | None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PerWindowLeaf(Leaf):
+    """A place that the kernel writes from `unscaled`."""
+
+    unscaled: Leaf
+    log: bool
+
+
+def is_stored(leaf: Leaf) -> bool:
+    return not isinstance(leaf, ObservedLeaf | CalendarLeaf | PerWindowLeaf)
+
+
+@dataclasses.dataclass(frozen=True)
+class LoadedColumn:
+    """One tensor `[rows, ...]` that the kernel cuts from."""
+
+    output: Output
+    # Whether a row that `freq` adds repeats the last stored one.
+    repeats: bool = False
+    # Whether it holds the values of a PerWindowLeaf, and their logarithm at that.
+    is_unscaled: bool = False
+    log: bool = False
+
+    @classmethod
+    def of_unscaled(cls, leaf: PerWindowLeaf, repeats: bool = False) -> "LoadedColumn":
+        return cls(Output((leaf.unscaled,)), repeats, is_unscaled=True, log=leaf.log)
+
+
+@dataclasses.dataclass(frozen=True)
+class Cut:
+    """One tensor of an element."""
+
+    column: LoadedColumn
+    steps: Steps
+    is_future: bool = False
+
+    def spec(self, batch_shape: list[int | None]) -> tf.TensorSpec:
+        row = self.column.output.spec([])
+        if not isinstance(row, tf.TensorSpec) or not row.shape.is_fully_defined():
+            leaf = self.column.output.leaves[0]
+            fixed = "Category({}, length=...)" if leaf.coding else "Column({}, shape=[...])"
+            name = f'"{leaf.label}"'
+            raise ValueError(
+                f"A time series needs dense columns, and {name} holds lists of any length. "
+                f"Pass {fixed.format(name)}."
+            )
+        time_axis = [] if self.steps.count is None else [self.steps.count]
+        return tf.TensorSpec([*batch_shape, *time_axis, *row.shape], row.dtype)
+
+    def scaled_places(self) -> dict[int, LoadedColumn]:
+        """The places in a row that are scaled per window, and where their values come from."""
+        return {
+            place: LoadedColumn.of_unscaled(leaf, self.column.repeats)
+            for place, leaf in enumerate(self.column.output.leaves)
+            if isinstance(leaf, PerWindowLeaf)
+        }
+
+    def columns(self) -> list[LoadedColumn]:
+        return [self.column, *self.scaled_places().values()]
+
+
+def stored_leaves(cuts: list[Cut]) -> list[Leaf]:
+    """The leaves that give these cuts values of the table's columns."""
+    leaves = (leaf for cut in cuts for column in cut.columns() for leaf in column.output.leaves)
+    return [leaf for leaf in leaves if is_stored(leaf) and not leaf.marks_nulls]
+
+
+def _as_cuts(structure: Any, steps: Steps, repeats: bool = False, is_future: bool = False) -> Any:
+    def as_cut(leaf: Any) -> Cut:
+        return leaf if isinstance(leaf, Cut) else Cut(LoadedColumn(leaf, repeats), steps, is_future)
+
+    return tf_private.nest.map_structure(as_cut, structure)
+
+
+class _SeriesPlanner(Planner):
+    def __init__(self, schema: Schema, fill_nulls: Any, time: str | None) -> None:
+        super().__init__(schema, fill_nulls)
+        self._time = time
+
+    def _observed_leaf(self, dtype: tf.DType) -> Leaf:
+        return ObservedLeaf("Observed()", (), dtype)
+
+    def _calendar_leaves(self, calendar: Calendar, dtype: tf.DType) -> tuple[Leaf, ...]:
+        label = f'Calendar("{calendar.field}")'
+        if self._time is None:
+            raise ValueError(f"{label} needs a column of times: pass time=.")
+        waves = ("sin", "cos") if calendar.cyclic else (None,)
+        return tuple(CalendarLeaf(label, (), dtype, field=calendar.field, wave=w) for w in waves)
+
+    def _per_window_leaf(self, scale: Scale, dtype: tf.DType, fill: Any) -> Leaf:
+        unscaled = self._unscaled_leaf(scale, fill)
+        if unscaled.levels:
+            raise ValueError(
+                f'per_window=True takes one number a row, and "{scale.name}" holds lists. Store '
+                "each number as a column, and Stack them."
+            )
+        return PerWindowLeaf(unscaled.label, unscaled.path, dtype, unscaled=unscaled, log=scale.log)
+
+    def _category_leaf(self, category: Category, dtype: tf.DType) -> Leaf:
+        leaf = super()._category_leaf(category, dtype)
+        # The id of null is then its fill, so that `skip_nulls` keeps the row.
+        is_filled = self.fill_nulls and category.unknown
+        return dataclasses.replace(leaf, fill=zero_of(dtype)) if is_filled else leaf
+
+
+class _InputPlanner(_SeriesPlanner):
+    def __init__(self, plain: _SeriesPlanner, window: Steps, label: Steps, has_freq: bool) -> None:
+        super().__init__(plain.schema, plain.fill_nulls, plain._time)
+        self._plain, self._window, self._label, self._has_freq = plain, window, label, has_freq
+
+    def _plan_timed(self, selector: Static | Future) -> Any:
+        planned = self._plain.plan(selector.selector)
+        if isinstance(selector, Future):
+            return _as_cuts(planned, self._label, is_future=True)
+        return _as_cuts(planned, Steps(self._window.last, None), repeats=self._has_freq)
+
+
+class Plan:
+    """The cuts of an element.
+
+    Attributes:
+        structure: `inputs`, or `(inputs, labels)`.
+        moments: By name, the column that gives each window's center and scale.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        inputs: Any,
+        labels: Any,
+        *,
+        window: Steps,
+        label: Steps,
+        time: str | None,
+        has_freq: bool,
+        fill_nulls: Any,
+    ) -> None:
+        self.window, self.label = window, label
+        planner = _SeriesPlanner(schema, fill_nulls, time)
+        self.inputs = _as_cuts(_InputPlanner(planner, window, label, has_freq).plan(inputs), window)
+        self.has_labels = labels is not None
+        planned_labels = _as_cuts(planner.plan(labels), label) if self.has_labels else ()
+        self.structure = (self.inputs, planned_labels) if self.has_labels else self.inputs
+        self.cuts: list[Cut] = flat_outputs(self.structure)
+        self.label_cuts: list[Cut] = tf_private.nest.flatten(planned_labels)
+        self.future_cuts = [cut for cut in self.cuts if cut.is_future]
+        for cut in self.cuts:
+            cut.spec([])  # Refuses lists before anything is loaded.
+        future, known = (
+            {leaf.label for leaf in stored_leaves(cuts)}
+            for cuts in (self.future_cuts, self.label_cuts)
+        )
+        if leaked := sorted(future & known):
+            warn(f"Future gives the model its labels {leaked} as inputs.")
+        self.moments = self._moment_columns()
+
+    def _moment_columns(self) -> dict[str, LoadedColumn]:
+        moments: dict[str, LoadedColumn] = {}
+        # Fills may differ, and those of the window's own steps count.
+        for cut in sorted(self.cuts, key=lambda cut: cut.steps is not self.window):
+            for column in cut.scaled_places().values():
+                name = column.output.leaves[0].label
+                first = moments.setdefault(name, dataclasses.replace(column, repeats=False))
+                if first.log != column.log:
+                    raise ValueError(
+                        f'"{name}" is scaled per window both with and without log=True, but has '
+                        "one center and scale. Pass the same Scale in each place."
+                    )
+        return moments
+
+    def columns_of(self, cuts: list[Cut]) -> list[LoadedColumn]:
+        """What has to be loaded for these cuts, each once."""
+        own = (column for cut in cuts for column in cut.columns())
+        return list(dict.fromkeys([*own, *self.moments.values()]))

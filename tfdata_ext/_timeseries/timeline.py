@@ -1,0 +1,101 @@
+"""The rows that windows are cut from, series by series."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tfdata_ext._base import checks
+from tfdata_ext._timeseries.series import Series
+
+
+def interval_of(starts: np.ndarray, rows: Any) -> np.ndarray:
+    """For each row, the last of the sorted `starts` that is not after it."""
+    return np.searchsorted(starts, rows, side="right") - 1
+
+
+def counting(counts: np.ndarray, firsts: Any = 0) -> np.ndarray:
+    """Runs of these lengths, end to end, that each count up from their first number."""
+    numbers = np.repeat(firsts - (np.cumsum(counts) - counts), counts)
+    numbers += np.arange(len(numbers))
+    return numbers
+
+
+def _row_number(argument: str, value: Any) -> int:
+    return checks.integer(f"Without time=, a row number in {argument}", value, minimum=0)
+
+
+class Timeline:
+    """The stored rows in sorted order. `Grid` adds the missing ones.
+
+    Attributes:
+        size: The number of rows.
+        starts: For each series, its first row. It ends where the next one starts.
+        keys: For each series, the number of its key.
+        history_stops: For each series, the row after the last that may be an input or a label.
+        future_stops: Likewise for `Future` in a training window.
+    """
+
+    adds_rows = False
+
+    def __init__(self, series: Series) -> None:
+        self.series = series
+        self.size = len(series.is_start)
+        self.starts = np.flatnonzero(series.is_start)
+        self.keys = interval_of(series.key_starts, self.starts)
+        self.history_stops = self.future_stops = self.stops
+
+    @property
+    def stops(self) -> np.ndarray:
+        return np.append(self.starts[1:], self.size)
+
+    def is_start(self) -> np.ndarray:
+        is_start = np.zeros(self.size, bool)
+        is_start[self.starts] = True
+        return is_start
+
+    def label(self, row: int) -> str:
+        """Such as "the series station='EWR'"."""
+        return self.series.label(self.series.key_starts[self.keys[interval_of(self.starts, row)]])
+
+    def last_stored(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+        """For each row the sorted row that is stored at or before it, and whether it is at it."""
+        return np.asarray(rows), np.ones_like(rows, bool)
+
+    def spread(self, values: np.ndarray, added: np.ndarray) -> np.ndarray:
+        """The values of the sorted rows in their places, with `added` in the rest."""
+        return values
+
+    def repeat(self, values: np.ndarray) -> np.ndarray:
+        """The values of the sorted rows in their places, and in the added rows that follow."""
+        return values
+
+    def observed(self) -> np.ndarray:
+        return np.ones(self.size, bool)
+
+    def times(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """Times, and for each row its place among them, or None if they are the rows' own."""
+        return self.series.sorted(self.series.times.values), None
+
+    def rows_before(self, bound: Any) -> np.ndarray:
+        """For each series, how many of its rows lie before this end of a `label_range`."""
+        if self.series.time is None:
+            return np.minimum(self.stops - self.starts, _row_number("label_range", bound))
+        return np.add.reduceat(self.series.is_before(bound), self.starts, dtype=np.int64)
+
+    def rows_at(self, origins: list[Any]) -> tuple[np.ndarray, list[Any]]:
+        """The rows at these times in rising order, and the times that no row is at."""
+        if self.series.time is not None:
+            is_among, absent = self.series.times.is_among(origins)
+            return np.flatnonzero(self.series.sorted(is_among)), absent
+        numbers = [_row_number("origins", origin) for origin in origins]
+        lengths = self.stops - self.starts
+        rows = np.flatnonzero(np.isin(counting(lengths), numbers))
+        return rows, [number for number in numbers if number >= lengths.max()]
+
+    def key_table(self, numbers: np.ndarray, rows: np.ndarray) -> pa.Table:
+        """The keys and times of rows of the series with these numbers, which may lie past them."""
+        if self.series.time is None:
+            return self.series.keys(self.keys[numbers], pa.array(rows - self.starts[numbers]))
+        times = self.series.stored_times(rows, is_absent=rows >= self.stops[numbers])
+        return self.series.keys(self.keys[numbers], times)
