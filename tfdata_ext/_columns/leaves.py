@@ -80,6 +80,8 @@ class Leaf:
     truncates: bool = False
     has_declared_shape: bool = False
     marks_nulls: bool = False
+    # A folder's name is read as `dtype`, which is settled before the kernel sees it.
+    parses_partition: bool = False
     coding: Coding | None = None
     scaling: Scaling | None = None
     tallies: bool = False
