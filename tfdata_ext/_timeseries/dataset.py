@@ -59,8 +59,8 @@ class TimeseriesDataset(IndexedDataset):
     """Labelled windows over the series in a table. `len()` is exact.
 
     The window that starts at row `s` of a series holds the rows `s + j * stride` for `j < size`.
-    Its labels are the rows `s + (label_offset + j) * stride` for `j < label_size`. Without `min_size`,
-    only whole windows exist. The selected columns are loaded now, once.
+    Its labels are the rows `s + (label_offset + j) * stride` for `j < label_size`. Without
+    `min_size`, only whole windows exist. The selected columns are loaded now, once.
 
     Args:
         source: As for `ArrowDataset`, or one NumPy array `[time, ...]`.
@@ -103,8 +103,6 @@ class TimeseriesDataset(IndexedDataset):
     """
 
     _items: WindowItems
-    # A `batch` that follows keeps a whole batch that the other shards lack.
-    _evens_shards = False
 
     def __init__(
         self,
@@ -182,7 +180,6 @@ class TimeseriesDataset(IndexedDataset):
         windows = find_windows(timeline, nulls.is_skipped, geometry, label_range, origins)
         items = _shard_of(windows, reading, panel, plan.structure, geometry.key_row)
         super().__init__(items, reading, name)
-        self._evens_shards = True
 
     def keys(self) -> pa.Table:
         """A row for each window of this shard, unshuffled, to join predictions back to the data.
@@ -202,10 +199,7 @@ class TimeseriesDataset(IndexedDataset):
                 "batches. To join predictions back, predict on a dataset with shuffle=False."
             )
         items, reading = self._items, self._reading
-        count = items.windows.total
-        if reading.batch_size and reading.drop_remainder:
-            count = items.total // reading.shard_count if self._evens_shards else count
-            count -= count % reading.batch_size
+        count = min(items.windows.total, self._length * (reading.batch_size or 1))
         keys = items.panel.keys(items.windows.slice(0, count), items.key_row)
         time = items.panel.timeline.series.time
         if time is not None and keys[time].null_count:

@@ -106,7 +106,8 @@ class _PeriodSteps(Frequency):
     def steps(
         self, values: np.ndarray, firsts: np.ndarray, lengths: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        return self._numbers.steps(*map(self._times.numbers_of, (values, firsts)), lengths)
+        numbers_of = self._times.numbers_of
+        return self._numbers.steps(numbers_of(values), numbers_of(firsts), lengths)
 
     def times(self, firsts: np.ndarray, steps: np.ndarray) -> np.ndarray:
         return self._times.starts_of(self._numbers.times(self._times.numbers_of(firsts), steps))

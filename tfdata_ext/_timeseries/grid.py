@@ -59,7 +59,7 @@ class Grid(Timeline):
         if last_labels is None:
             history[is_open] = self._frequency.estimate(firsts[is_open], bound)
         else:
-            history[is_open] = steps[last_labels[keys[is_open]]] + 1
+            history[is_open] = steps[last_labels[keys[is_open]]].astype(np.float64) + 1
         limit = max(MAX_ADDED_ROWS, MAX_ADDED_ROWS_FOR_EACH_STORED * len(values))
         if (added := history.sum() + horizon * float(is_open.sum()) - len(values)) > limit:
             worst = (history - counts).argmax()

@@ -18,8 +18,12 @@ def _refuses_null(leaf: Leaf) -> bool:
 
 
 def with_stand_in(leaf: Leaf) -> Leaf:
-    """Lets nulls load, as values that no window will hold."""
-    return dataclasses.replace(leaf, fill=zero_of(leaf.dtype)) if _refuses_null(leaf) else leaf
+    """Lets every null load: as what it gives with no fill, or as a 0 that no window will hold."""
+    if leaf.fill is not None or leaf.marks_nulls:
+        return leaf
+    if leaf.dtype.is_floating and leaf.scaling is None:
+        return dataclasses.replace(leaf, fill=np.array(np.nan, leaf.dtype.as_numpy_dtype).tobytes())
+    return dataclasses.replace(leaf, fill=zero_of(leaf.dtype))
 
 
 def _fill_forward(values: np.ndarray, is_null: np.ndarray, is_start: np.ndarray) -> None:
@@ -88,7 +92,7 @@ class NullRules:
         for place, leaf in enumerate(output.leaves):
             if leaf.fill is not None:
                 continue
-            own = is_null[:, place] if output.is_stack else is_null.any(axis=1)
+            own = is_null[:, place] if output.is_stack else is_null.max(axis=1)
             if _refuses_null(leaf) and column in self._future:
                 self._future_holes.append(_Hole(leaf, own, repeats))
             if not (left := own & is_trained_on).any():

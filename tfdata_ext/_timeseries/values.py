@@ -91,7 +91,7 @@ class _Loader:
         ]
 
     def _reads_of(self, column: LoadedColumn) -> list[Output]:
-        reads = []
+        reads: list[Output] = []
         for part in self._parts[column]:
             if part.origin not in (_Origin.STORED, _Origin.REPEATED):
                 continue
@@ -107,7 +107,8 @@ class _Loader:
             return self._timeline.repeat(values)
         if not self._timeline.adds_rows:
             return values
-        return self._timeline.spread(values, convert(output, pa.nulls(1)))
+        added = convert(output.map_leaves(with_stand_in), pa.nulls(1))
+        return self._timeline.spread(values, added)
 
     def _stored_values(self, column: LoadedColumn, part: _Part) -> np.ndarray:
         if not self._nulls.concern(part.output):
