@@ -1,11 +1,13 @@
 """A timeline with a row for every step of `freq`."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from tfdata_ext._timeseries import buffers
 from tfdata_ext._timeseries.frequency import frequency_of
 from tfdata_ext._timeseries.series import Series
 from tfdata_ext._timeseries.timeline import Timeline, counting, interval_of
@@ -112,33 +114,34 @@ class Grid(Timeline):
         last = interval_of(self._places, rows)
         return last if self._kept is None else self._kept[last], self._places[last] == rows
 
+    def write(self, column: np.ndarray, values: Any) -> None:
+        column[self._places] = self._of_kept(values) if np.ndim(values) else values
+
     def spread(self, values: np.ndarray, added: np.ndarray) -> np.ndarray:
-        spread = np.empty((self.size, *values.shape[1:]), values.dtype)
-        spread[...] = added
-        spread[self._places] = self._of_kept(values)
-        return spread
+        column = buffers.empty((self.size, *values.shape[1:]), values.dtype)
+        column[...] = added
+        self.write(column, values)
+        return column
 
     def repeat(self, values: np.ndarray) -> np.ndarray:
         return np.repeat(self._of_kept(values), np.diff(self._places, append=self.size), axis=0)
 
-    def observed(self) -> np.ndarray:
-        observed = np.zeros(self.size, bool)
-        observed[self._places] = True
-        return observed
-
-    def times(self) -> tuple[np.ndarray, np.ndarray | None]:
-        # Series that start together share their times, which are then computed once.
+    def by_time(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        # Series that start together share their times, which are then worked on once.
         firsts, groups = np.unique(self._firsts, return_inverse=True)
         lengths, longest = self.stops - self.starts, np.zeros(len(firsts), np.int64)
         np.maximum.at(longest, groups, lengths)
         times = self._frequency.times(np.repeat(firsts, longest), counting(longest))
-        index = counting(lengths, (np.cumsum(longest) - longest)[groups])
-        if self._frequency.is_exact:
-            return times, index
-        stored = self._of_kept(super().times()[0])
-        differing = np.flatnonzero(times[index[self._places]] != stored)
-        index[self._places[differing]] = len(times) + np.arange(len(differing))
-        return np.concatenate([times, stored[differing]]), index
+        shared, begins = function(times), (np.cumsum(longest) - longest)[groups]
+        column = buffers.empty((self.size, *shared.shape[1:]), shared.dtype)
+        runs = zip(begins.tolist(), (begins + lengths).tolist(), strict=True)
+        np.concatenate([shared[begin:end] for begin, end in runs], out=column)
+        if not self._frequency.is_exact:
+            stored = self._of_kept(self._stored_times())
+            is_moved = times[counting(lengths, begins)[self._places]] != stored
+            if is_moved.any():
+                column[self._places[is_moved]] = function(stored[is_moved])
+        return column
 
     def _count(self, bound: float, includes: bool) -> np.ndarray:
         return self._frequency.count(self._firsts, bound, self.stops - self.starts, includes)
@@ -159,6 +162,6 @@ class Grid(Timeline):
         times = self._frequency.times(self._firsts[numbers], rows - self.starts[numbers])
         if not self._frequency.is_exact:  # A join needs the very times that are stored.
             last, is_stored = self.last_stored(rows)
-            stored = super().times()[0][last]
+            stored = self._stored_times()[last]
             times = np.where(is_stored & (rows < self.stops[numbers]), stored, times)
         return self.series.keys(self.keys[numbers], self.series.times.as_stored(times))

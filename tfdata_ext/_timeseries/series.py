@@ -57,7 +57,7 @@ def _read_columns(table: OpenTable, names: list[str], rows: Rows) -> dict[str, p
 def _first_appearance_codes(values: pa.ChunkedArray) -> np.ndarray:
     encoded = pc.dictionary_encode(values, null_encoding="encode")
     indices = pa.chunked_array([chunk.indices for chunk in encoded.chunks], pa.int32())
-    return indices.fill_null(0).to_numpy()
+    return (indices.fill_null(0) if indices.null_count else indices).to_numpy()
 
 
 def _key_codes(columns: list[pa.ChunkedArray], rows: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The rows that windows are cut from, series by series."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -70,12 +71,16 @@ class Timeline:
         """The values of the sorted rows in their places, and in the added rows that follow."""
         return values
 
-    def observed(self) -> np.ndarray:
-        return np.ones(self.size, bool)
+    def write(self, column: np.ndarray, values: Any) -> None:
+        """Writes the values of the sorted rows (or one for all) into their places in a column."""
+        column[...] = values
 
-    def times(self) -> tuple[np.ndarray, np.ndarray | None]:
-        """Times, and for each row its place among them, or None if they are the rows' own."""
-        return self.series.sorted(self.series.times.values), None
+    def by_time(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """For each row, what `function` makes of its time. It may be asked of fewer times."""
+        return function(self._stored_times())
+
+    def _stored_times(self) -> np.ndarray:
+        return self.series.sorted(self.series.times.values)
 
     def rows_before(self, bound: Any) -> np.ndarray:
         """For each series, how many of its rows lie before this end of a `label_range`."""

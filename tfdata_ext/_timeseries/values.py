@@ -2,13 +2,14 @@
 
 import dataclasses
 import enum
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext._base.eager import eagerly
 from tfdata_ext._columns.leaves import Leaf, Output, Scaling
+from tfdata_ext._timeseries import buffers
 from tfdata_ext._timeseries.calendars import calendar_values, check_has_calendar
 from tfdata_ext._timeseries.nulls import NullRules, with_stand_in
 from tfdata_ext._timeseries.planner import (
@@ -20,6 +21,7 @@ from tfdata_ext._timeseries.planner import (
 )
 from tfdata_ext._timeseries.stored import convert, load_sorted
 from tfdata_ext._timeseries.timeline import Timeline
+from tfdata_ext._timeseries.times import Times
 
 _MAX_COLUMN_BYTES = 8 << 30  # As kMaxTensorBytes in the kernels.
 
@@ -46,9 +48,20 @@ class _Part:
 
 def _narrowed(values: np.ndarray) -> np.ndarray:
     """As float32 if that loses nothing, which halves what the kernel reads."""
+    narrow = buffers.empty(values.shape, np.float32)
     with np.errstate(over="ignore"):
-        narrow = values.astype(np.float32)
+        narrow[...] = values
     return narrow if np.all((narrow == values) | np.isnan(narrow)) else values
+
+
+def _null_row(output: Output) -> np.ndarray:
+    return convert(output.map_leaves(with_stand_in), pa.nulls(1))
+
+
+def _of_times(leaf: Leaf, times: Times, values: np.ndarray) -> np.ndarray:
+    if isinstance(leaf, CalendarLeaf):
+        return calendar_values(leaf, times.as_times(values))
+    return convert(Output((leaf,)), times.as_stored(values))
 
 
 class _Loader:
@@ -57,7 +70,6 @@ class _Loader:
         self._parts = {column: self._parts_of(column) for column in columns}
         self._reads = {column: self._reads_of(column) for column in columns}
         self._stored = load_sorted(self._series, (o for own in self._reads.values() for o in own))
-        self._times: tuple[np.ndarray, np.ndarray | None] | None = None
 
     def _origin(self, leaf: Leaf, repeats: bool) -> _Origin:
         if isinstance(leaf, PerWindowLeaf):
@@ -102,13 +114,13 @@ class _Loader:
         return reads
 
     def _placed(self, output: Output, origin: _Origin) -> np.ndarray:
-        values = self._stored[output].numpy()
+        """A new array with a value for each row of the timeline."""
+        if not self._timeline.adds_rows:
+            return self._stored[output].numpy()
+        values = np.asarray(self._stored[output])
         if origin is _Origin.REPEATED:
             return self._timeline.repeat(values)
-        if not self._timeline.adds_rows:
-            return values
-        added = convert(output.map_leaves(with_stand_in), pa.nulls(1))
-        return self._timeline.spread(values, added)
+        return self._timeline.spread(values, _null_row(output))
 
     def _stored_values(self, column: LoadedColumn, part: _Part) -> np.ndarray:
         if not self._nulls.concern(part.output):
@@ -118,32 +130,37 @@ class _Loader:
         self._nulls.apply(column, part.output, values, is_null, part.origin is _Origin.REPEATED)
         return values
 
-    def _time_values(self, column: LoadedColumn, part: _Part) -> np.ndarray:
-        """The whole column as `[rows, places]`, with only this part's places set."""
-        self._times = self._times or self._timeline.times()
-        (distinct, index), times = self._times, self._series.times
+    def _added_rows(self, column: LoadedColumn, count: int, times: Any = None) -> np.ndarray:
+        """`[count, places]`, as rows that `freq` adds at these times are before the null rules."""
         leaves = column.output.leaves
-        values = np.zeros((len(distinct), len(leaves)), leaves[0].dtype.as_numpy_dtype)
-        for place, leaf in zip(part.places, part.output.leaves, strict=True):
-            if isinstance(leaf, CalendarLeaf):
-                values[:, place] = calendar_values(leaf, times.as_times(distinct))
-            else:
-                values[:, place] = convert(Output((leaf,)), times.as_stored(distinct))
-        return values if index is None else values.take(index, axis=0)
+        rows = buffers.empty((count, len(leaves)), leaves[0].dtype.as_numpy_dtype)
+        rows[...] = 0
+        for part in self._parts[column]:
+            if part.origin is _Origin.STORED and self._timeline.adds_rows:
+                rows[:, part.places] = _null_row(part.output)
+            elif part.origin is _Origin.TIME:
+                for place, leaf in zip(part.places, part.output.leaves, strict=True):
+                    rows[:, place] = _of_times(leaf, self._series.times, times)
+        return rows
 
     def _values(self, column: LoadedColumn) -> np.ndarray:
-        parts, leaves = self._parts[column], column.output.leaves
-        if len(parts) == 1 and parts[0].origin in (_Origin.STORED, _Origin.REPEATED):
+        parts, timeline = self._parts[column], self._timeline
+        origins = {part.origin for part in parts}
+        if origins in ({_Origin.STORED}, {_Origin.REPEATED}):
             return self._stored_values(column, parts[0])
-        if timed := [part for part in parts if part.origin is _Origin.TIME]:
-            values = self._time_values(column, timed[0])
+        if _Origin.TIME in origins:
+            values = timeline.by_time(lambda times: self._added_rows(column, len(times), times))
         else:
             # The kernel needs only the shape of a column whose every place it writes itself.
-            rows = self._timeline.size if any(p.origin is not _Origin.KERNEL for p in parts) else 0
-            values = np.zeros((rows, len(leaves)), leaves[0].dtype.as_numpy_dtype)
+            values = self._added_rows(column, 0 if origins == {_Origin.KERNEL} else timeline.size)
         for part in parts:
             if part.origin is _Origin.OBSERVED:
-                values[:, part.places] = self._timeline.observed()[:, None]
+                for place in part.places:
+                    timeline.write(values[:, place], 1)
+            elif part.origin is _Origin.STORED and not self._nulls.concern(part.output):
+                stored = np.asarray(self._stored[part.output])
+                for index, place in enumerate(part.places):
+                    timeline.write(values[:, place], stored[:, index])
             elif part.origin in (_Origin.STORED, _Origin.REPEATED):
                 values[:, part.places] = self._stored_values(column, part)
         return values if column.output.is_stack else values[:, 0]
@@ -156,8 +173,7 @@ class _Loader:
             values = self._values(column)
             if column.is_unscaled:
                 values = _narrowed(Scaling(0, 1, log=True).apply(values) if column.log else values)
-            with eagerly():
-                tensor = tf.constant(values, tf.as_dtype(values.dtype))
+            tensor = buffers.as_tensor(values)
         del self._reads[column]
         needed = {output for reads in self._reads.values() for output in reads}
         self._stored = {output: own for output, own in self._stored.items() if output in needed}

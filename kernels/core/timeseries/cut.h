@@ -56,9 +56,9 @@ inline __attribute__((always_inline)) void PrefetchCut(
   if (bytes > 0) __builtin_prefetch(data + bytes - 1);
 }
 
-// How many windows ahead to prefetch, so that about a kilobyte is on its way.
+// How many windows ahead to prefetch, so that about 4 KiB are on their way.
 inline size_t PrefetchDistance(int64_t window_bytes) {
-  return std::clamp<int64_t>(1024 / std::max<int64_t>(window_bytes, 1), 2, 16);
+  return std::clamp<int64_t>(4096 / std::max<int64_t>(window_bytes, 1), 2, 16);
 }
 
 // Writes `cut.count` rows for each window, with Unit() for padding.
