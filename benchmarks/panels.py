@@ -115,13 +115,10 @@ def measure_start(scale: float) -> list[dict]:
         Contender(
             "tfe.TimeseriesDataset", lambda: next(iter(with_calendar(table, shuffle=True))), "ours"
         ),
-        Contender(
-            "pandas groupby + reindex + calendar", lambda: _by_pandas(_reindex_each, part), target=5
-        ),
+        Contender("pandas groupby + reindex + calendar", lambda: _by_pandas(_reindex_each, part)),
         Contender(
             "pandas, one MultiIndex from codes",
             lambda: _by_pandas(_reindex_at_once, frame),
-            target=5,
         ),
     ]
     counts = [len(frame), len(part), len(frame)]
@@ -171,8 +168,8 @@ def measure_windows(scale: float) -> list[dict]:
         plain = windows(table, "sold", "sold", shuffle=True)
     contenders = [
         Contender("tfe.TimeseriesDataset, padded and scaled", scaled, "ours"),
-        Contender("tf.gather + scaling in a parallel map", _gathered(table, True), target=2),
-        Contender("our plain windows", plain, "limit", target=0.6),
+        Contender("tf.gather + scaling in a parallel map", _gathered(table, True)),
+        Contender("our plain windows", plain, "limit"),
     ]
     counts = [len(scaled) * BATCH, len(scaled) * BATCH, len(plain) * BATCH]
     return _compare("panel_windows", "windows", contenders, counts, harness.consume)

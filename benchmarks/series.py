@@ -41,12 +41,12 @@ def windows(folder: Path, scale: float) -> Workload:
     contenders = [
         Contender("tfe.sliding_window", rows.apply(tfe.sliding_window(SIZE)).batch(BATCH), "ours"),
         Contender(fused, _densified(rows.apply(tfe.window(SIZE, 1, drop_remainder=True))), "ours"),
-        Contender("core window + flat_map", core, target=60, timed_batches=40),
-        Contender("the same, against tfe.window", core, target=50, timed_batches=40, against=fused),
+        Contender("core window + flat_map", core, timed_batches=40),
+        Contender("the same, against tfe.window", core, timed_batches=40, against=fused),
         Contender(
             "raw SlidingWindowDataset op", _raw_sliding_window(rows).batch(BATCH), timed_batches=200
         ),
-        Contender("the rows batched, no window", rows.batch(BATCH), "limit", target=0.7),
+        Contender("the rows batched, no window", rows.batch(BATCH), "limit"),
     ]
     return Workload("windows", len(data) - SIZE + 1, BATCH, contenders)
 
@@ -62,7 +62,7 @@ def unfused_window(folder: Path, scale: float) -> Workload:
         Contender(
             "tfe.window", consumed(rows.apply(tfe.window(SIZE, 1, drop_remainder=True))), "ours"
         ),
-        Contender("core window", consumed(rows.window(SIZE, 1, drop_remainder=True)), target=1),
+        Contender("core window", consumed(rows.window(SIZE, 1, drop_remainder=True))),
     ]
     return Workload("windows", len(data) - SIZE + 1, BATCH, contenders)
 
@@ -91,10 +91,8 @@ def forecast(folder: Path, scale: float) -> Workload:
 
     contenders = [
         Contender("tfe.TimeseriesDataset", ours, "ours"),
-        Contender("Keras timeseries_dataset_from_array", utility, target=100, timed_batches=150),
-        Contender(
-            "shuffled starts + parallel tf.gather", gathered.prefetch(tf.data.AUTOTUNE), target=2
-        ),
+        Contender("Keras timeseries_dataset_from_array", utility, timed_batches=150),
+        Contender("shuffled starts + parallel tf.gather", gathered.prefetch(tf.data.AUTOTUNE)),
         Contender("NumPy strided copy", strided_copy, "limit"),
     ]
     return Workload("windows", count, BATCH, contenders, is_shuffled=True)

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from tests.helpers import elements
+from tests.helpers import check_checkpoints, elements, with_threads
 from tests.table_files import write
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -244,19 +244,26 @@ def test_shards_and_files_give_the_same_windows_and_keys(tmp_path):
     assert pa.concat_tables(shard.keys() for shard in shards) == everything().keys()
 
 
+def test_several_threads_give_the_same_batches():
+    dataset = windows(np.sin(np.arange(20_000)), size=64, min_size=1, batch_size=500)
+    one, several = (np.concatenate(list(with_threads(dataset, count))) for count in (1, 4))
+    np.testing.assert_array_equal(one, several)
+
+
 def test_checkpoints(tmp_path):
-    def restored(path, **options):
+    def restore(path, **options):
         iterator = iter(everything(shuffle=True, seed=1, **options))
         tf.train.Checkpoint(iterator=iterator).read(path).assert_consumed()
-        return [float(label) for _, label in iterator]
 
+    check_checkpoints(lambda: everything(shuffle=True, seed=1, batch_size=2))
+    check_checkpoints(lambda: everything().latest())
     iterator = iter(everything(shuffle=True, seed=1))
     next(iterator)
     path = tf.train.Checkpoint(iterator=iterator).write(str(tmp_path / "saved"))
-    assert restored(path) == [float(label) for _, label in iterator]
+    restore(path)
     for other in ({"min_size": 2}, {"ffill": True}):
         with pytest.raises(tf.errors.OpError, match="checkpoint"):
-            restored(path, **other)
+            restore(path, **other)
 
 
 def test_made_in_a_function_and_exported(tmp_path):

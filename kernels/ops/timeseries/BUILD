@@ -2,5 +2,5 @@ load("//:tools/bazel/kernels.bzl", "kernel_folder")
 
 kernel_folder(
     users = [],
-    deps = ["core/base", "ops/base", "ops/source"],
+    deps = ["core/base", "core/timeseries", "ops/base", "ops/source"],
 )
