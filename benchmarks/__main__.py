@@ -22,6 +22,7 @@ from benchmarks import (
     growth,
     harness,
     packing,
+    panels,
     report,
     series,
     shuffled,
@@ -67,7 +68,7 @@ def machine() -> dict:
 
 
 def parse_flags(arguments: list[str] | None) -> argparse.Namespace:
-    parts = [*WORKLOADS, "packing", "adapt", "fit", "cores", "growth", "distinct"]
+    parts = [*WORKLOADS, "packing", "adapt", "panels", "fit", "cores", "growth", "distinct"]
     parser = argparse_flags.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)} (default: all)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the size of the data")
@@ -99,6 +100,8 @@ def run(options: argparse.Namespace) -> None:
     if "adapt" in chosen:
         with tempfile.TemporaryDirectory() as folder:
             record(clicks.measure_adapt(Path(folder), options.scale))
+    for measure in panels.MEASURES if "panels" in chosen else ():
+        record(measure(options.scale))
     for name in fit.FITS if "fit" in chosen else ():
         with tempfile.TemporaryDirectory() as folder:
             record(fit.measure_fit(name, Path(folder), options.scale))

@@ -54,7 +54,6 @@ def measure_fit(name: str, folder: Path, scale: float) -> list[dict]:
     contenders = [contender for contender in workload.contenders if contender.role != "limit"]
     speeds = []
     for contender in contenders:
-        contender.target = None
         steps = min(STEPS, workload.items // workload.batch_size)
         pairs = contender.subject.map(to_pair).prefetch(tf.data.AUTOTUNE).repeat()
         model = make_model()

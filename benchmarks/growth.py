@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from benchmarks import series, tables, text
+from benchmarks import panels, series, tables, text
 from benchmarks.harness import consume, seconds
 
 
@@ -93,6 +93,11 @@ def _many_series(folder: Path, scale: float, times: int) -> Maker:
     )
 
 
+def _panel(folder: Path, scale: float, times: int) -> Maker:
+    table = panels.sales(panels.SERIES / 2 * scale * times)
+    return lambda: panels.with_calendar(table, shuffle=True)
+
+
 def _text(folder: Path, scale: float, times: int) -> Maker:
     paths, vocab = [folder / "corpus.txt"] * times, folder / "vocab.txt"
     return lambda: tfe.TokenizedTextDataset(
@@ -117,6 +122,8 @@ CASES = {
     "forecast, 1M rows, size 1280": partial(_forecast, rows=1, size=10),
     "10,000 unsorted series, 1M rows": partial(_many_series, times=1),
     "100,000 unsorted series, 10M rows": partial(_many_series, times=10),
+    "15,000 daily series with missing days": partial(_panel, times=1),
+    "150,000 daily series with missing days": partial(_panel, times=10),
     "sliding_window, 200K rows, size 128": partial(_windows, rows=1, size=1),
     "sliding_window, 2M rows, size 128": partial(_windows, rows=10, size=1),
     "sliding_window, 200K rows, size 1280": partial(_windows, rows=1, size=10),

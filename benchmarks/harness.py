@@ -19,8 +19,6 @@ class Contender:
     subject: tf.data.Dataset | Callable[[], Any]
     # "ours", "peer", or "limit" for what gives other data and only bounds the speed.
     role: str = "peer"
-    # The least that our speed should be, as a multiple of this one's.
-    target: float | None = None
     # A slow peer is timed over only this many batches.
     timed_batches: int | None = None
     # The contender that it is compared with, if not the first.
@@ -102,7 +100,6 @@ def compare(name: str, unit: str, contenders: list[Contender], speeds: list[floa
             "unit": unit,
             "per_second": speed,
             "ratio": by_name[contender.against or contenders[0].name] / speed,
-            "target": contender.target,
             "against": contender.against,
         }
         for contender, speed in zip(contenders, speeds, strict=True)

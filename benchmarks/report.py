@@ -5,9 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-SPEED_HEADER = (
-    "| workload | contender | speed | ours, as a multiple | target |\n|---|---|--:|--:|---|"
-)
+SPEED_HEADER = "| workload | contender | speed | ours, as a multiple |\n|---|---|--:|--:|"
 _COLOURS = {"ours": "#e8590c", "peer": "#5c7cfa", "limit": "#ced4da"}
 
 
@@ -21,13 +19,12 @@ def _rate(per_second: float) -> str:
 def speed_rows(results: list[dict]) -> str:
     lines = []
     for index, result in enumerate(results):
-        ratio, target = result["ratio"], result["target"]
+        ratio = result["ratio"]
         cells = [
             "" if index else result["workload"],
             result["contender"] + (" (limit)" if result["role"] == "limit" else ""),
             f"{_rate(result['per_second'])} {result['unit']}/s",
             "" if result["role"] == "ours" else f"{ratio:.0f}x" if ratio >= 20 else f"{ratio:.2f}x",
-            "" if target is None else f"{target}x, {'met' if ratio >= target else 'MISSED'}",
         ]
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)

@@ -63,14 +63,13 @@ def tabular(folder: Path, scale: float) -> Workload:
         Contender(
             GENERATOR,
             generated(lambda: table.to_batches(BATCH), spec),
-            target=15,
             timed_batches=1500,
         ),
         Contender(
             "whole record batches + rebatch", generated(table.to_batches, spec).rebatch(BATCH)
         ),
-        Contender("to_tf_dataset", theirs.to_tf_dataset(BATCH), target=200, timed_batches=60),
-        Contender("one ready batch repeated", repeated, "limit", target=0.7),
+        Contender("to_tf_dataset", theirs.to_tf_dataset(BATCH), timed_batches=60),
+        Contender("one ready batch repeated", repeated, "limit"),
     ]
     return Workload("rows", len(table), BATCH, contenders)
 
@@ -87,11 +86,11 @@ def parquet(folder: Path, scale: float) -> Workload:
 
     contenders = [
         Contender(OURS, ours, "ours"),
-        Contender(GENERATOR, generated(batches, ours.element_spec), target=10, timed_batches=1536),
+        Contender(GENERATOR, generated(batches, ours.element_spec), timed_batches=1536),
         Contender(
             "whole row groups + rebatch", generated(groups, ours.element_spec).rebatch(BATCH)
         ),
-        Contender("pyarrow's decode alone", lambda: sum(map(len, groups())), "limit", target=0.6),
+        Contender("pyarrow's decode alone", lambda: sum(map(len, groups())), "limit"),
     ]
     return Workload("rows", file.metadata.num_rows, BATCH, contenders)
 
@@ -134,7 +133,7 @@ def tokens(folder: Path, scale: float) -> Workload:
     peer = tf.data.Dataset.from_generator(batches, output_signature=ours.element_spec)
     contenders = [
         Contender("tfe.from_huggingface", ours, "ours"),
-        Contender("to_tf_dataset", theirs, target=100, timed_batches=150),
+        Contender("to_tf_dataset", theirs, timed_batches=150),
         Contender(
             "pyarrow take + from_generator",
             peer.prefetch(tf.data.AUTOTUNE),

@@ -118,6 +118,23 @@ def test_numbers_of_every_width_side_by_side(tmp_path, form, batch_size):
     assert sorted(rows) == [tuple(row.values()) for row in table.to_pylist()]
 
 
+@pytest.mark.parametrize("form, options", [("parquet", {"batch_size": 64}), ("memory", {})])
+def test_packed_rows_are_scaled_and_coded(tmp_path, form, options):
+    row = np.arange(512)
+    scaled = tfe.Stack([tfe.Scale("x", 1, scale) for scale in (1, 2, 4, 8)])
+    # Wide enough that the packed rows are no larger than the stored ones.
+    more = {f"more{i}": row for i in range(3)}
+    source = write(
+        pa.table({"row": row, "x": row.astype("f4"), "code": row % 3, **more}), tmp_path / "a", form
+    )
+    columns = ("row", scaled, tfe.Category("code", [2, 0]), tfe.Stack(list(more)))
+    rows = tfe.ArrowDataset(source, columns, shuffle=True, **options)
+    assert sorted(elements(rows.unbatch() if options else rows)) == [
+        (n, [(n - 1) / scale for scale in (1, 2, 4, 8)], [3, 1, 2][n % 3], [n] * 3)
+        for n in range(512)
+    ]
+
+
 @pytest.fixture
 def large_row_group(tmp_path):
     """Of 64 MB once it is decoded."""

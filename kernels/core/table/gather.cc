@@ -79,7 +79,7 @@ void Gather::MeasureRows(const Leaf& leaf, int column,
     const Node* node = rows[i].chunk->column(column);
     row_count += rows[i].count;
     if (HoldsValues(node)) {  // A plain column, which is the usual case.
-      runs_.push_back({node, rows[i].start, rows[i].count});
+      runs_.emplace_back() = {node, rows[i].start, rows[i].count};
       continue;
     }
     if (i % kPrefetchDistance == 0) {
@@ -212,7 +212,7 @@ void Gather::AddValues(const Node* node, int64_t start, int64_t count) {
   // Views and dictionaries can repeat their child without bound.
   Charge(1, std::max<int64_t>(SaturatingMultiply(count, value_size_),
                               sizeof(ValueRun)));
-  runs_.push_back({node, start, count});
+  runs_.emplace_back() = {node, start, count};
 }
 
 void Gather::Charge(int64_t count, int64_t bytes_each) {

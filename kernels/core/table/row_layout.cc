@@ -27,6 +27,7 @@ const char* StoredAsWanted(const Leaf& leaf, const Node& node) {
       leaf.dtype, [](auto value) { return kIsFloat<decltype(value)>; });
   const bool is_copy = node.kind == Node::kNumbers && node.type == leaf.dtype &&
                        !node.validity && node.scale == 1 && !leaf.marks_nulls &&
+                       !leaf.coding && !leaf.scaling &&
                        !(is_float && leaf.fill);
   return is_copy ? reinterpret_cast<const char*>(node.data) +
                        node.offset * SizeOf(node.type)
