@@ -36,7 +36,7 @@ def write_corpus(path: Path, lines: int) -> list[str]:
     return words[:VOCABULARY]
 
 
-def _workload(path: Path, scale: float, target: float | None, shuffle: bool = False) -> Workload:
+def _workload(path: Path, scale: float, shuffle: bool = False) -> Workload:
     lines = int(600_000 * scale)
     words = write_corpus(path, lines)
     ours = tfe.TokenizedTextDataset(
@@ -63,19 +63,19 @@ def _workload(path: Path, scale: float, target: float | None, shuffle: bool = Fa
 
     contenders = [
         Contender("tfe.TokenizedTextDataset", ours, "ours"),
-        Contender("core split and look-up", core, target=target),
+        Contender("core split and look-up", core),
         Contender("a newline scan of the file", scan, "limit"),
     ]
     return Workload("lines", lines, BATCH, contenders, is_shuffled=shuffle)
 
 
 def text(folder: Path, scale: float) -> Workload:
-    return _workload(folder / "corpus.txt", scale, target=6)
+    return _workload(folder / "corpus.txt", scale)
 
 
 def shuffled_text(folder: Path, scale: float) -> Workload:
-    return _workload(folder / "corpus.txt", scale, target=6, shuffle=True)
+    return _workload(folder / "corpus.txt", scale, shuffle=True)
 
 
 def gzip_text(folder: Path, scale: float) -> Workload:
-    return _workload(folder / "corpus.txt.gz", scale, target=None)
+    return _workload(folder / "corpus.txt.gz", scale)

@@ -6,7 +6,6 @@ import os
 import resource
 import signal
 import threading
-import time
 
 import pytest
 import tensorflow as tf

@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_ext as tfe
+from tests.helpers import with_threads
 from tests.text.helpers import numbered_lines, write
 
 VOCAB = tfe.Vocab([*"abc", *map(str, range(0, 120_000, 7))])
@@ -25,12 +26,6 @@ def paths(tmp_path_factory):
     ]
 
 
-def with_threads(dataset, threads):
-    options = tf.data.Options()
-    options.threading.private_threadpool_size = threads
-    return iter(dataset.with_options(options))
-
-
 def step(iterator):
     try:
         batch = next(iterator)
@@ -38,7 +33,8 @@ def step(iterator):
         return None
     except tf.errors.OpError as error:
         return error.message
-    return [part.numpy().tolist() for part in tf.nest.flatten(batch, expand_composites=True)]
+    parts = [part.numpy() for part in tf.nest.flatten(batch, expand_composites=True)]
+    return [(part.shape, part.ravel().tolist()) for part in parts]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +47,8 @@ def step(iterator):
 )
 def test_one_two_and_eight_threads_agree(paths, tmp_path, arguments):
     def start(threads):
-        return with_threads(tfe.TokenizedTextDataset(paths, batch_size=2000, **arguments), threads)
+        dataset = tfe.TokenizedTextDataset(paths, batch_size=2000, **arguments)
+        return iter(with_threads(dataset, threads))
 
     runs = {}
     for threads in (1, 2, 8):

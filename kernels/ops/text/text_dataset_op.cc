@@ -172,7 +172,7 @@ class TextIterator : public SourceIterator<TextDataset>, private TextHost {
                                bool* end_of_sequence) override {
     std::lock_guard lock(mutex_);
     *end_of_sequence = false;
-    return Guarded([&] {
+    return AfterPause(Guarded([&] {
       cancellation_ = ctx->cancellation_manager();
       text_->set_threads(BeginElement(ctx));
       *end_of_sequence = !text_->Next([&](const TextBatch& batch) {
@@ -183,7 +183,7 @@ class TextIterator : public SourceIterator<TextDataset>, private TextHost {
         }
         *out = std::move(tensors);
       });
-    });
+    }));
   }
 
   absl::Status SaveInternal(tf::data::SerializationContext*,
