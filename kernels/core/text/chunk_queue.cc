@@ -8,7 +8,7 @@ namespace tfdata_ext {
 namespace {
 
 // A chunk holds at least one line, so long lines need a bound of their own.
-constexpr int64_t kMaxChunkSizesAhead = 256;
+constexpr int64_t kMaxChunkSizesAhead = 128;
 
 }  // namespace
 
@@ -18,9 +18,10 @@ void ChunkQueue::set_threads(int threads) {
 
 TextChunk& ChunkQueue::Next() {
   if (current_ && current_->bytes() > 4 * plan_.chunk_bytes) current_.reset();
+  // Enough to keep the rest at work while the system holds one thread back.
+  const int64_t wanted = threads_ > 0 ? 12 + 3 * threads_ : 0;
   const int64_t ahead =
-      std::min({int64_t{4} * threads_, bytes_taken_ / (4 * plan_.chunk_bytes),
-                kMaxSlots - 1});
+      std::min({wanted, bytes_taken_ / (4 * plan_.chunk_bytes), kMaxSlots - 1});
   while (end_ <= begin_ + ahead) AddSlot();
 
   Slot& first = slot(begin_);

@@ -46,7 +46,7 @@ struct TextPlan {
   int64_t max_line_bytes = kMaxLineBytes;
   int64_t max_line_tokens = kMaxLineTokens;
   // How much text is tokenized at a time. No result depends on it.
-  int64_t chunk_bytes = 128 << 10;
+  int64_t chunk_bytes = 256 << 10;
 
   std::string delimiter;  // Empty for runs of white space.
   int64_t max_length = kInt64Max;
