@@ -36,7 +36,7 @@ def write_corpus(path: Path, lines: int) -> list[str]:
     return words[:VOCABULARY]
 
 
-def _workload(path: Path, scale: float, target: float | None, shuffle: bool = False) -> Workload:
+def _workload(path: Path, scale: float, shuffle: bool = False) -> Workload:
     lines = int(600_000 * scale)
     words = write_corpus(path, lines)
     ours = tfe.TokenizedTextDataset(
