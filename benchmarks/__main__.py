@@ -48,6 +48,7 @@ OTHERS = [
     tables.wide,
     tables.small_files,
     tables.unbatched,
+    text.shuffled_text,
     text.gzip_text,
     clicks.clicks,
     clicks.shuffled_clicks,

@@ -1,6 +1,7 @@
 """Limits, files that change, faults that pass, and Ctrl-C."""
 
 import contextlib
+import gc
 import gzip
 import os
 import resource
@@ -151,11 +152,13 @@ def test_ctrl_c_stops_a_call_that_would_take_hours(tmp_path, call):
     }[call]
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
+    gc.disable()  # JAX has a callback there, in which Python would drop the exception.
     try:
         with pytest.raises(KeyboardInterrupt):
             timer.start()
             action()
     finally:
+        gc.enable()
         timer.cancel()
         signal.signal(signal.SIGINT, handler)
     for thread in threading.enumerate():

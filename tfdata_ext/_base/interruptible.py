@@ -10,9 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import tensorflow as tf
-from tensorflow.python.data.util import structure
-from tensorflow.python.eager import cancellation, context, execute
 
+from tfdata_ext._base import tf_private
 from tfdata_ext._base.eager import eagerly
 
 _Result = TypeVar("_Result")
@@ -53,15 +52,12 @@ def call(function: Callable[[], _Result], cancel: Callable[[], Any] | None = Non
 
 def run_op(name: str, inputs: Sequence[Any], outputs: int, **attrs: Any) -> list[tf.Tensor]:
     """The outputs of an op such as "Ext>CountLines", whose kernel should `ThrowIfCancelled`."""
-    manager = cancellation.CancellationManager()
-    flat_attrs = tuple(part for attr in attrs.items() for part in attr)
+    manager = tf_private.CancellationManager()
 
     def run() -> list[tf.Tensor]:
         with eagerly():
             tensors = [tf.convert_to_tensor(value) for value in inputs]
-            return execute.execute_with_cancellation(
-                name.encode(), outputs, tensors, flat_attrs, context.context(), manager
-            )
+            return tf_private.execute(name, tensors, outputs, attrs, manager)
 
     return call(run, manager.start_cancel)
 
@@ -69,15 +65,15 @@ def run_op(name: str, inputs: Sequence[Any], outputs: int, **attrs: Any) -> list
 def elements(dataset: tf.data.Dataset) -> Iterator[Any]:
     """Iterates over a dataset whose elements are few and slow. Ctrl-C cancels its iterator."""
     spec = dataset.element_spec
-    types = [dtype.as_datatype_enum for dtype in structure.get_flat_tensor_types(spec)]
-    shapes = structure.get_flat_tensor_shapes(spec)
+    types = [dtype.as_datatype_enum for dtype in tf_private.structure.get_flat_tensor_types(spec)]
+    shapes = tf_private.structure.get_flat_tensor_shapes(spec)
     with eagerly():
         iterator = iter(dataset)
     while True:
         try:
             tensors = run_op(
                 "IteratorGetNext",
-                [iterator._iterator_resource],
+                [tf_private.handle_of(iterator)],
                 len(types),
                 output_types=types,
                 output_shapes=shapes,
@@ -85,5 +81,5 @@ def elements(dataset: tf.data.Dataset) -> Iterator[Any]:
         except tf.errors.OutOfRangeError:
             return
         with eagerly():
-            element = structure.from_compatible_tensor_list(spec, tensors)
+            element = tf_private.structure.from_compatible_tensor_list(spec, tensors)
         yield element

@@ -6,18 +6,23 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.data.ops.dataset_ops import DatasetSource, UnaryDataset
-from tensorflow.python.data.util import nest
-from tensorflow.python.eager.context import eager_mode, global_seed
+from tensorflow.python.data.util import nest, structure
+from tensorflow.python.eager.cancellation import CancellationManager
+from tensorflow.python.eager.context import context, eager_mode, global_seed
+from tensorflow.python.eager.execute import execute_with_cancellation
 from tensorflow.python.framework.config import is_op_determinism_enabled
 from tensorflow.python.saved_model.save_context import in_save_context
 
 __all__ = [
     "Alias",
+    "CancellationManager",
     "Source",
     "Transformation",
     "ancestors",
     "eager_mode",
+    "execute",
     "global_seed",
+    "handle_of",
     "in_save_context",
     "inputs_of",
     "is_op_determinism_enabled",
@@ -27,6 +32,7 @@ __all__ = [
     "mark_batched",
     "nest",
     "repeat_count",
+    "structure",
 ]
 
 # A dataset op that lacks only output_types, output_shapes, metadata and any input_dataset.
@@ -71,6 +77,22 @@ class Alias(_Dataset):
 
     def _functions(self) -> list[Any]:
         return self._dataset._functions()
+
+
+def execute(
+    op: str,
+    inputs: list[tf.Tensor],
+    outputs: int,
+    attrs: dict[str, Any],
+    manager: CancellationManager,
+) -> list[tf.Tensor]:
+    """Runs an op eagerly, so that `manager` can cancel it."""
+    flat_attrs = tuple(part for attr in attrs.items() for part in attr)
+    return execute_with_cancellation(op.encode(), outputs, inputs, flat_attrs, context(), manager)
+
+
+def handle_of(iterator: tf.data.Iterator) -> tf.Tensor:
+    return iterator._iterator_resource
 
 
 def mark_batched(dataset: tf.data.Dataset, batch_size: int | None) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext._base import tf_private
+from tfdata_ext._base import interruptible, tf_private
 from tfdata_ext._base.eager import eagerly, op_input
 from tfdata_ext._base.indexed_dataset import IndexedDataset, shard_bounds
 from tfdata_ext._base.native import ops
@@ -23,6 +23,8 @@ from tfdata_ext._tables.sharing import deposit_table
 from tfdata_ext._tables.table import OpenTable
 
 DEFAULT_BUFFER_BYTES = 256 << 20
+# From so many on, a load is worth a thread of its own, so that Ctrl-C is heard.
+_SLOW_LOAD_ROWS = 1 << 20
 
 
 def _share_table(held: pa.Table, leaves: list[Leaf]) -> tuple[int, np.ndarray]:
@@ -117,4 +119,6 @@ def load(table: OpenTable, structure: Any, rows: Rows) -> Any:
     reading = Reading(batch_size=len(rows))
     with eagerly():
         items = TableItems(table, structure, rows, reading, loads_whole_table=True)
-        return IndexedDataset(items, reading, name=None).get_single_element()
+        batch = IndexedDataset(items, reading, name=None)
+        is_quick = len(rows) < _SLOW_LOAD_ROWS
+        return batch.get_single_element() if is_quick else next(interruptible.elements(batch))

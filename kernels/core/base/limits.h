@@ -9,6 +9,7 @@ namespace tfdata_ext {
 // docs/errors.md states these limits.
 inline constexpr int64_t kMaxTensorBytes = int64_t{8} << 30;
 inline constexpr int64_t kMaxLineBytes = int64_t{256} << 20;
+inline constexpr int64_t kMaxLineTokens = 20'000'000;
 inline constexpr int kMaxNesting = 32;
 // A graph is one protocol buffer, which holds less than 2 GiB.
 inline constexpr int64_t kMaxExportBytes = 2'000'000'000;

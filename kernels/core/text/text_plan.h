@@ -13,9 +13,6 @@
 
 namespace tfdata_ext {
 
-// docs/errors.md states this limit. It bounds what one line can cost in memory.
-inline constexpr int64_t kMaxLineTokens = 20'000'000;
-
 // What ends a line besides LF and CRLF: a CR on its own, or nothing.
 enum class Newline { kAny, kLineFeed };
 

@@ -285,9 +285,9 @@ REGISTER_OP("Ext>TokenizedTextDataset")
     .Attr("batched: bool = false")
     .Attr("pad_to_multiple: int >= 0 = 0")
     .Attr("fingerprint: int = 0")
-    .Attr("newline: string = ''")
     .SetDoNotOptimize()
-    .OUTPUTS_DATASET();
+    .OUTPUTS_DATASET()
+    .Attr("newline: string = ''");
 REGISTER_KERNEL_BUILDER(Name("Ext>TokenizedTextDataset").Device(tf::DEVICE_CPU),
                         KernelDatasetOp<TextDataset>);
 
