@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from tfdata_ext._base.errors import reporting_damage, warn
+from tfdata_ext._base.errors import reporting_damage
 from tfdata_ext._storage.listing import visible_entries
 from tfdata_ext._storage.location import Location
 
@@ -29,11 +29,6 @@ def table_entries(folder: Location) -> list[Location]:
             "folder of one split."
         )
     listed = read_json(folder / "state.json").get("_data_files")
-    if (folder / "_delta_log").is_folder():
-        warn(
-            f"{folder} is a Delta Lake table, whose log is not read, so deleted and replaced rows "
-            "come back. Pass the list of its current files instead."
-        )
     if listed is None:
         return visible_entries(folder)
     if not listed:

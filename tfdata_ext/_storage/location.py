@@ -1,15 +1,24 @@
 """The one place in Python that knows what a path is."""
 
 import dataclasses
+import fnmatch
 import glob
+import itertools
 import os
 import re
+from collections.abc import Callable, Sequence
 from pathlib import PurePath
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 import pyarrow as pa
 
 from tfdata_ext._base import bridge
+from tfdata_ext._storage import store
+from tfdata_ext._storage.catalog import Catalog, Key
+from tfdata_ext._storage.side_by_side import with_progress
+from tfdata_ext._storage.url import Url
+
+_Result = TypeVar("_Result")
 
 
 def is_path(value: Any) -> bool:
@@ -21,10 +30,23 @@ class Location:
     """A file, a folder or a glob, which need not exist. It prints as messages should name it."""
 
     path: str
+    # Whether each question about it is a request, which takes long to answer.
+    is_remote: ClassVar[bool] = False
 
     @classmethod
     def of(cls, path: Any) -> "Location":
-        return path if isinstance(path, Location) else cls(os.fsdecode(path))
+        """A path, or a URL. One that holds a secret is refused."""
+        if isinstance(path, Location):
+            return path
+        url = Url.parse(text := os.fsdecode(path))
+        if url and url.is_store:
+            key = tuple(filter(None, url.path.split("/")))
+            return StoreLocation.at(Catalog(url), key)
+        if url and url.scheme == "file":
+            if url.authority not in ("", "localhost"):
+                raise ValueError(f"{text} names a host. Write a local path as file:///folder/file.")
+            return Location(url.path)
+        return Location(text)
 
     def __str__(self) -> str:
         return self.path
@@ -35,6 +57,19 @@ class Location:
     @property
     def name(self) -> str:
         return os.path.basename(self.path)
+
+    @property
+    def parent(self) -> "Location":
+        """The topmost folder is its own."""
+        return Location(os.path.dirname(self.path))
+
+    @property
+    def missing_advice(self) -> str:
+        if Url.parse(self.path):
+            return "A URL must start with s3://, gs://, abfs://, abfss:// or file://."
+        if re.match("(s3|gs|abfss?):/", self.path):
+            return "Pass a URL as a string, since a pathlib.Path drops one of its slashes."
+        return "Check the path."
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -106,3 +141,127 @@ class Location:
 
     def text_identity(self) -> list[Any]:
         return [self.size(), b"".join(self.ends(1024))]
+
+
+@dataclasses.dataclass(frozen=True)
+class StoreLocation(Location):
+    """An object or a folder in a store. All that come from one URL share what has been listed."""
+
+    key: Key
+    catalog: Catalog = dataclasses.field(compare=False, repr=False)
+    is_remote: ClassVar[bool] = True
+
+    @classmethod
+    def at(cls, catalog: Catalog, key: Key) -> "StoreLocation":
+        return cls(str(catalog.url(key)), key, catalog)
+
+    @property
+    def url(self) -> Url:
+        return self.catalog.url(self.key)
+
+    def __truediv__(self, name: str) -> "StoreLocation":
+        # A listed name starts with a slash where the key has an empty one.
+        names = [name] if name.startswith("/") else PurePath(name).parts
+        return self.at(self.catalog, (*self.key, *names))
+
+    @property
+    def name(self) -> str:
+        return self.names[-1]
+
+    @property
+    def parent(self) -> "StoreLocation":
+        return self.at(self.catalog, self.key[:-1])
+
+    @property
+    def missing_advice(self) -> str:
+        return "Check the URL, in which ? starts the options and is no wildcard."
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.url.root, *self.key)
+
+    def absolute(self) -> "StoreLocation":
+        return self
+
+    def without_links(self) -> "StoreLocation":
+        return self
+
+    def names_below(self, folder: Location) -> tuple[str, ...]:
+        return self.names[len(folder.names) :]
+
+    def exists(self) -> bool:
+        return self.catalog.is_folder(self.key) is not None
+
+    def is_file(self) -> bool:
+        return self.catalog.is_folder(self.key) is False
+
+    def is_folder(self) -> bool:
+        return self.catalog.is_folder(self.key) is True
+
+    def entries(self) -> list[Location]:
+        self.catalog.list_whole([self.key])
+        return [self / name for name in self.catalog.names(self.key)]
+
+    def before_wildcards(self) -> "StoreLocation":
+        return self.at(self.catalog, tuple(itertools.takewhile(_is_plain, self.key)))
+
+    def matches(self) -> set[Location]:
+        catalog, keys = self.catalog, [self.before_wildcards().key]
+        if keys == [self.key]:
+            return {self} if self.exists() else set()
+        patterns = self.key[len(keys[0]) :]
+        for index, pattern in enumerate(patterns):
+            if pattern == "**":
+                catalog.list_whole(keys)
+                for key in keys:  # It grows.
+                    keys += (own for own in catalog.folders_in(key) if own[-1][0] != ".")
+                keys = list(dict.fromkeys(keys))
+                continue
+            catalog.list_each(keys)
+            keys = [
+                (*key, name)
+                for key in keys
+                for name in catalog.names(key)
+                if _is_match(name, pattern)
+                and (index == len(patterns) - 1 or catalog.is_folder((*key, name)))
+            ]
+        catalog.list_whole(filter(catalog.is_folder, keys))
+        return {self.at(catalog, key) for key in keys}
+
+    def size(self) -> int:
+        self.exists()  # Or an earlier dataset's version of it would be read.
+        return store.size(self.url)
+
+    def open(self) -> pa.NativeFile:
+        return pa.PythonFile(store.ObjectFile(self.url, self.size()), "r")
+
+    def read(self) -> bytes:
+        return store.read(self.url, 0, store.current_size(self.url))
+
+    def write(self, data: bytes) -> None:
+        store.write(self.url, data)
+
+    def ends(self, count: int) -> tuple[bytes, bytes]:
+        if (self.key, count) not in self.catalog.ends:
+            last = max(self.size() - count, 0)
+            both = store.read(self.url, 0, count), store.read(self.url, last, count)
+            self.catalog.ends[self.key, count] = both
+        return self.catalog.ends[self.key, count]
+
+
+def _is_plain(name: str) -> bool:
+    return not re.search("[*[]", name)
+
+
+def _is_match(name: str, pattern: str) -> bool:
+    is_hidden = name.startswith(".") and not pattern.startswith(".")
+    return not is_hidden and fnmatch.fnmatchcase(name, pattern.replace("?", "[?]"))
+
+
+def for_each(
+    action: str, function: Callable[[Location], _Result], locations: Sequence[Location]
+) -> list[_Result]:
+    """Side by side and with progress, if any is remote. Then `function` should not `warn`."""
+    if any(location.is_remote for location in locations):
+        return with_progress(action, function, locations)
+    return [function(location) for location in locations]

@@ -11,7 +11,7 @@
 #include "arrow/ipc/reader.h"
 #include "arrow/util/key_value_metadata.h"
 #include "kernels/arrow/base/result.h"
-#include "kernels/core/base/number.h"
+#include "kernels/arrow/table/ipc_flatbuffers.h"
 
 namespace tfdata_ext {
 namespace {
@@ -22,70 +22,73 @@ using arrow::ipc::MessageType;
 constexpr std::string_view kMagic = "ARROW1";
 constexpr int64_t kTrailerBytes = 4 + kMagic.size();
 
-// Field numbers and sizes from Arrow's Message.fbs, Schema.fbs and File.fbs.
-constexpr int kSchemaEndianness = 0;
-constexpr int kBatchLength = 0, kBatchNodes = 1, kBatchCompression = 3;
-constexpr int kDictionaryId = 0, kDictionaryIsDelta = 2;
-constexpr int kFooterSchema = 1, kFooterBatches = 3;
-constexpr int kFooterBlockBytes = 24;
-
-void Expect(bool condition, const char* damage) {
-  if (!condition) throw Error(Error::kDataLoss, damage);
-}
-
-// A flatbuffer table that Arrow has verified. Arrow's API tells a batch's
-// length only after decompressing it.
-class FlatTable {
+class MappedHeaders : public IpcHeaders {
  public:
-  explicit FlatTable(const void* table)
-      : table_(static_cast<const uint8_t*>(table)) {
-    Expect(table, "a header is empty");
-  }
+  explicit MappedHeaders(std::shared_ptr<arrow::Buffer> contents)
+      : contents_(std::move(contents)) {}
 
-  template <typename T>
-  T Scalar(int field) const {
-    return Field(field) ? Load<T>(Field(field)) : T{};
+  int64_t size() const override { return contents_->size(); }
+  std::shared_ptr<arrow::Buffer> Bytes(int64_t offset,
+                                       int64_t length) override {
+    return arrow::SliceBuffer(contents_, offset, length);
   }
-  // A table, or a vector, which starts with its length. Null if absent.
-  const uint8_t* Child(int field) const {
-    return Field(field) ? Field(field) + Load<uint32_t>(Field(field)) : nullptr;
+  std::unique_ptr<Message> MessageAt(int64_t offset, int64_t* end) override {
+    return ReadMessageAt(contents_, offset, end);
   }
 
  private:
-  const uint8_t* Field(int field) const {
-    const uint8_t* offsets = table_ - Load<int32_t>(table_);
-    if (4 + 2 * field >= Load<uint16_t>(offsets)) return nullptr;
-    const uint16_t offset = Load<uint16_t>(offsets, 2 + field);
-    return offset ? table_ + offset : nullptr;
-  }
-
-  const uint8_t* table_;
+  const std::shared_ptr<arrow::Buffer> contents_;
 };
 
-std::string_view Footer(std::string_view file) {
-  Expect(file.size() >= 8 + kTrailerBytes && file.ends_with(kMagic),
-         "its footer is missing, so it may have been cut short");
-  file.remove_suffix(kTrailerBytes);
-  const uint32_t size = Load<uint32_t>(file.data() + file.size());
-  Expect(size <= file.size(), "its footer is longer than the file");
-  return file.substr(file.size() - size);
+// Where the footer starts.
+int64_t FindFooter(IpcHeaders& file) {
+  constexpr char kMissing[] =
+      "its footer is missing, so it may have been cut short";
+  Expect(file.size() >= 8 + kTrailerBytes, kMissing);
+  const int64_t end = file.size() - kTrailerBytes;
+  const auto trailer = file.Bytes(end, kTrailerBytes);
+  Expect(std::string_view(*trailer).ends_with(kMagic), kMissing);
+  const uint32_t size = Load<uint32_t>(trailer->data());
+  Expect(size <= end, "its footer is longer than the file");
+  return end - size;
+}
+
+// The headers of the messages that a vector in the footer lists.
+std::vector<arrow::io::ReadRange> Listed(const uint8_t* blocks) {
+  std::vector<arrow::io::ReadRange> headers;
+  for (int64_t i = 0; blocks && i < Load<uint32_t>(blocks); ++i) {
+    const uint8_t* block = blocks + 4 + i * kFooterBlockBytes;
+    headers.push_back({Load<int64_t>(block), Load<int32_t>(block + 8)});
+  }
+  return headers;
+}
+
+template <typename Action>
+void ForEachExtension(std::string_view schema, Action action) {
+  constexpr std::string_view kKey = "ARROW:extension:name";
+  for (size_t at = schema.find(kKey); at != schema.npos;
+       at = schema.find(kKey, at + 1)) {
+    action(const_cast<char*>(&schema[at]));
+  }
 }
 
 // The mapping is private, so this copies a page and leaves the file as it is.
-void HideExtensions(std::string_view schema) {
-  constexpr std::string_view kKey = "ARROW:extension:name";
+void HideMappedExtensions(std::string_view schema) {
   const uintptr_t page_size = sysconf(_SC_PAGESIZE);
-  for (size_t at = schema.find(kKey); at != schema.npos;
-       at = schema.find(kKey, at + 1)) {
-    char* const letter = const_cast<char*>(&schema[at]);
+  ForEachExtension(schema, [&](char* letter) {
     char* const page = letter - reinterpret_cast<uintptr_t>(letter) % page_size;
     if (mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0)
       throw std::bad_alloc();
     *letter = '_';
-  }
+  });
 }
 
 }  // namespace
+
+void HideExtensions(arrow::Buffer& schema) {
+  ForEachExtension(std::string_view(schema),
+                   [](char* letter) { *letter = '_'; });
+}
 
 std::shared_ptr<arrow::Buffer> MapIpc(const InputFile& file,
                                       bool hides_extensions) {
@@ -93,11 +96,13 @@ std::shared_ptr<arrow::Buffer> MapIpc(const InputFile& file,
   const std::shared_ptr<arrow::Buffer> contents = file.Map();
   if (!hides_extensions) return contents;
   if (IsIpcFile(*contents)) {
-    HideExtensions(Footer(std::string_view(*contents)));
+    MappedHeaders headers(contents);
+    HideMappedExtensions(
+        std::string_view(*contents).substr(FindFooter(headers)));
   } else {
     int64_t end;
     ReadMessageAt(contents, 0, &end);
-    HideExtensions(std::string_view(*contents).substr(0, end));
+    HideMappedExtensions(std::string_view(*contents).substr(0, end));
   }
   return contents;
 }
@@ -118,54 +123,78 @@ std::unique_ptr<Message> ReadMessageAt(
 }
 
 IpcLayout::IpcLayout(const std::shared_ptr<arrow::Buffer>& contents) {
-  IsIpcFile(*contents) ? ScanFile(contents) : ScanStream(contents);
+  MappedHeaders headers(contents);
+  Scan(headers);
 }
 
-void IpcLayout::ScanFile(const std::shared_ptr<arrow::Buffer>& contents) {
-  // Opening verifies the footer.
+IpcLayout::IpcLayout(IpcHeaders& headers) { Scan(headers); }
+
+void IpcLayout::Scan(IpcHeaders& headers) {
+  const int64_t length = std::min<int64_t>(headers.size(), kMagic.size());
+  IsIpcFile(*headers.Bytes(0, length)) ? ScanFile(headers)
+                                       : ScanStream(headers);
+}
+
+void IpcLayout::ScanFile(IpcHeaders& headers) {
+  const int64_t start = FindFooter(headers), length = headers.size() - start;
+  footer = headers.Bytes(start, length);
+  // Opening verifies the footer, and reads nothing before it.
+  const auto alone = Unwrap(arrow::ConcatenateBuffers(
+      {arrow::Buffer::FromString(std::string(8, '\0')), footer}));
+  HideExtensions(*alone);
   Unwrap(arrow::ipc::RecordBatchFileReader::Open(
-      std::make_shared<arrow::io::BufferReader>(contents)));
-  const char* bytes = Footer(std::string_view(*contents)).data();
-  const FlatTable footer(bytes + Load<uint32_t>(bytes));
-  is_addressable = !FlatTable(footer.Child(kFooterSchema))
-                        .Scalar<int16_t>(kSchemaEndianness);
-  const uint8_t* blocks = footer.Child(kFooterBatches);
+      std::make_shared<arrow::io::BufferReader>(alone)));
+  const FlatTable table(footer->data() + Load<uint32_t>(footer->data()));
+  is_addressable =
+      !FlatTable(table.Child(kFooterSchema)).Scalar<int16_t>(kSchemaEndianness);
+
+  // In a file, every batch sees all dictionaries, as if they were one chain.
+  std::vector<arrow::io::ReadRange> listed =
+      Listed(table.Child(kFooterDictionaries));
+  const auto state = std::make_shared<DictionaryState>();
+  for (const arrow::io::ReadRange& header : listed) {
+    (*state)[0] = dictionaries.size();
+    dictionaries.push_back({header.offset, (*state)[0] - 1});
+  }
+  const auto listed_batches = Listed(table.Child(kFooterBatches));
+  listed.insert(listed.end(), listed_batches.begin(), listed_batches.end());
+  headers.WillNeed(listed);
   int64_t end = 0;
-  for (int64_t i = 0; blocks && i < Load<uint32_t>(blocks); ++i) {
-    const int64_t offset = Load<int64_t>(blocks + 4 + i * kFooterBlockBytes);
+  for (const arrow::io::ReadRange& header : listed_batches) {
     int64_t batch_end;
-    AddBatch(ReadMessageAt(contents, offset, &batch_end).get(), offset,
-             nullptr);
+    AddBatch(headers.MessageAt(header.offset, &batch_end).get(), header.offset,
+             state);
     end = std::max(end, batch_end);
   }
   // A flipped count in the footer would otherwise drop the last batches unseen.
-  if (end == 0 || end >= bytes - contents->data_as<char>() - 8) return;
+  if (end == 0 || end >= start - 8) return;
   try {
-    const auto next = ReadMessageAt(contents, end);
+    const auto next = headers.MessageAt(end, &end);
     if (!next || next->type() != MessageType::RECORD_BATCH) return;
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.code() != Error::kDataLoss) throw;
     return;  // Writers may put anything before the footer.
   }
   Expect(false, "it has record batches that its footer does not list");
 }
 
-void IpcLayout::ScanStream(const std::shared_ptr<arrow::Buffer>& contents) {
+void IpcLayout::ScanStream(IpcHeaders& headers) {
   int64_t end;
-  const auto schema = ReadMessageAt(contents, 0, &end);
+  const auto schema = headers.MessageAt(0, &end);
   Expect(schema && schema->type() == MessageType::SCHEMA,
          "it does not start with a schema");
   is_addressable =
       !FlatTable(schema->header()).Scalar<int16_t>(kSchemaEndianness);
   auto state = std::make_shared<DictionaryState>();
-  while (end < contents->size()) {
+  while (end < headers.size()) {
     const int64_t offset = end;
-    const auto message = ReadMessageAt(contents, offset, &end);
+    const auto message = headers.MessageAt(offset, &end);
     if (!message) {
-      Expect(end == contents->size(),
+      Expect(end == headers.size(),
              "bytes follow its end marker, as when two streams are joined in "
              "one file");
       // The first half of a marker also starts every message.
-      Expect(Load<int32_t>(contents->data() + end - 4) == 0, "it is cut short");
+      Expect(Load<int32_t>(headers.Bytes(end - 4, 4)->data()) == 0, "it is cut short");
       return;
     }
     if (message->type() != MessageType::DICTIONARY_BATCH) {

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "arrow/io/interfaces.h"
 #include "arrow/ipc/message.h"
 #include "arrow/type_fwd.h"
 #include "kernels/arrow/io/input_file.h"
@@ -28,9 +29,29 @@ std::unique_ptr<arrow::ipc::Message> ReadMessageAt(
     const std::shared_ptr<arrow::Buffer>& contents, int64_t offset,
     int64_t* end = nullptr);
 
+// Takes the marks of extension types off a schema that may be written to.
+void HideExtensions(arrow::Buffer& schema);
+
+// The parts of a file or stream that its layout follows from.
+class IpcHeaders {
+ public:
+  virtual ~IpcHeaders() = default;
+
+  virtual int64_t size() const = 0;
+  // The range lies within the file.
+  virtual std::shared_ptr<arrow::Buffer> Bytes(int64_t offset,
+                                               int64_t length) = 0;
+  // As ReadMessageAt, but the message need not have its body.
+  virtual std::unique_ptr<arrow::ipc::Message> MessageAt(int64_t offset,
+                                                         int64_t* end) = 0;
+  // The headers that will be asked for next.
+  virtual void WillNeed(const std::vector<arrow::io::ReadRange>& ranges) {}
+};
+
 struct IpcLayout {
-  // Throws kDataLoss for a damaged header or footer.
+  // Both throw kDataLoss for a damaged header or footer.
   explicit IpcLayout(const std::shared_ptr<arrow::Buffer>& contents);
+  explicit IpcLayout(IpcHeaders& headers);
 
   struct Dictionary {
     int64_t offset;
@@ -50,10 +71,13 @@ struct IpcLayout {
   // Whether rows can be read where they are, with nothing to decode.
   bool is_addressable = true;
   bool has_end_marker = true;
+  // Verified. Null for a stream.
+  std::shared_ptr<arrow::Buffer> footer;
 
  private:
-  void ScanFile(const std::shared_ptr<arrow::Buffer>& contents);
-  void ScanStream(const std::shared_ptr<arrow::Buffer>& contents);
+  void Scan(IpcHeaders& headers);
+  void ScanFile(IpcHeaders& headers);
+  void ScanStream(IpcHeaders& headers);
   void AddBatch(const arrow::ipc::Message* message, int64_t offset,
                 std::shared_ptr<const DictionaryState> state);
 };

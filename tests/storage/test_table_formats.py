@@ -1,0 +1,188 @@
+"""Delta tables are read by snapshot, and the folders of other table formats are refused."""
+
+import datetime
+import decimal
+import json
+import sys
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+import tensorflow as tf
+
+import tfdata_ext as tfe
+from tests.helpers import elements
+from tests.storage import servers
+from tests.storage.helpers import numbered, parquet, write
+
+deltalake = pytest.importorskip("deltalake")
+pytestmark = pytest.mark.filterwarnings("ignore:The pyarrow engine:DeprecationWarning")
+
+
+def sales(start, stop):
+    ids = range(start, stop)
+    return pa.table(
+        {
+            "id": ids,
+            "price": [i / 2 for i in ids],
+            "city": [["New York", "a%20b/é", "007"][i % 3] for i in ids],
+        }
+    )
+
+
+def assert_reads_as(source, snapshot, **options):
+    ours = elements(tfe.ArrowDataset(source, batch_size=1000, **options))
+    assert ours == elements(tfe.ArrowDataset(snapshot.to_pyarrow_table(), batch_size=1000, **options))
+    return ours
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("delta") / "a table"
+    for start in (0, 10, 20):
+        deltalake.write_deltalake(folder, sales(start, start + 10), mode="append", partition_by="city")
+    table = deltalake.DeltaTable(folder)
+    table.delete("id % 4 = 0")
+    table.update({"price": "-price"}, predicate="id > 15")
+    table.create_checkpoint()
+    table.optimize.compact()
+    table.delete()
+    deltalake.write_deltalake(folder, sales(30, 35), mode="append")
+    return folder
+
+
+def test_each_version(history):
+    sizes = []
+    for version in range(deltalake.DeltaTable(history).version() + 1):
+        snapshot = deltalake.DeltaTable(history, version)
+        sizes.append(sum(len(batch["id"]) for batch in assert_reads_as(snapshot, snapshot)))
+    assert sizes == [10, 20, 30, 22, 22, 22, 0, 5]
+    assert_reads_as(history, snapshot)
+    assert_reads_as(history.as_uri(), snapshot)
+    both = tfe.ArrowDataset([deltalake.DeltaTable(history, 0), history], "id")
+    assert sorted(elements(both)) == [*range(10), *range(30, 35)]
+
+
+@pytest.mark.slow
+def test_in_a_store(history, place):
+    if isinstance(place.server, servers.Gcs):
+        pytest.skip("deltalake speaks GCS's XML API, which the stand-in lacks.")
+    assert_reads_as(place.upload(history), deltalake.DeltaTable(history))
+
+
+@pytest.mark.slow
+def test_an_old_version_in_a_store(history, s3):
+    s3.upload(history)
+    options = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{s3.proxy.port}",
+        "AWS_REGION": "us-east-1",
+        "AWS_ALLOW_HTTP": "true",
+        "AWS_ACCESS_KEY_ID": servers.ENVIRONMENT["AWS_ACCESS_KEY_ID"],
+        "AWS_SECRET_ACCESS_KEY": servers.ENVIRONMENT["AWS_SECRET_ACCESS_KEY"],
+    }
+    snapshot = deltalake.DeltaTable(f"s3://data/{s3.prefix}", 4, options)
+    assert_reads_as(snapshot, deltalake.DeltaTable(history, 4))
+    graph = tfe.ArrowDataset(snapshot)._as_serialized_graph().numpy()
+    assert s3.prefix.encode() in graph and options["AWS_SECRET_ACCESS_KEY"].encode() not in graph
+
+
+def test_partitions_have_their_declared_types(tmp_path):
+    moment = datetime.datetime(2020, 1, 2, 3, 4, 5)
+    partitions = {
+        "text": pa.array(["08", "1", None]),
+        "small": pa.array([-1, 2, None], pa.int8()),
+        "int": pa.array([-1, 2, None], pa.int32()),
+        "flag": pa.array([True, False, None]),
+        "real": pa.array([1.5, -0.1, None], pa.float32()),
+        "money": pa.array([decimal.Decimal("1.25"), decimal.Decimal("0.10"), None]),
+        "day": pa.array([moment.date(), datetime.date(1969, 1, 1), None]),
+        "time": pa.array([moment, moment.replace(year=2021), None], pa.timestamp("us", "UTC")),
+    }
+    rows = pa.table({"id": [0, 1, 2], **partitions})
+    deltalake.write_deltalake(tmp_path, rows, partition_by=list(partitions))
+    snapshot = deltalake.DeltaTable(tmp_path)
+    assert tfe.ArrowDataset(tmp_path).element_spec == tfe.ArrowDataset(rows).element_spec
+    assert_reads_as(tmp_path, snapshot, fill_nulls=True)
+    for name, column in partitions.items():
+        assert elements(tfe.ArrowDataset(tmp_path, "id", filter=pc.field(name) == column[1])) == [1]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="null"):
+        elements(tfe.ArrowDataset(tmp_path, "day"))
+
+
+def test_a_column_that_was_added_is_null_in_older_rows(tmp_path):
+    deltalake.write_deltalake(tmp_path, numbered(0, 2))
+    newer = pa.table({"id": [2], "note": ["new"], "tags": [[1, 2]]})
+    deltalake.write_deltalake(tmp_path, newer, mode="append", schema_mode="merge")
+    snapshot = deltalake.DeltaTable(tmp_path)
+    assert_reads_as(tmp_path, snapshot, fill_nulls=True)
+    shuffled = tfe.ArrowDataset(tmp_path, ["note", "tags"], fill_nulls=True, shuffle=True)
+    assert sorted(row["note"] for row in elements(shuffled)) == [b"", b"", b"new"]
+    assert elements(tfe.ArrowDataset(tmp_path, "id", filter=pc.field("note").is_null())) == [0, 1]
+
+
+def test_deletion_vectors_and_column_mapping_are_refused(tmp_path):
+    vectors, mapped = tmp_path / "vectors", tmp_path / "mapped"
+    configuration = {"delta.enableDeletionVectors": "true"}
+    deltalake.write_deltalake(vectors, numbered(0, 2), configuration=configuration)
+    deltalake.write_deltalake(mapped, numbered(0, 2))
+    log = next(mapped.glob("_delta_log/*.json"))
+    actions = [json.loads(line) for line in log.read_text().splitlines()]
+    for action in actions:
+        action.get("protocol", {}).update(minReaderVersion=2, minWriterVersion=5)
+        if metadata := action.get("metaData"):
+            schema = json.loads(metadata["schemaString"])
+            names = {"delta.columnMapping.id": 1, "delta.columnMapping.physicalName": "id"}
+            schema["fields"][0]["metadata"] = names
+            metadata["schemaString"] = json.dumps(schema)
+            metadata["configuration"] = {"delta.columnMapping.mode": "name"}
+    log.write_text("\n".join(map(json.dumps, actions)))
+    for folder, need in ((vectors, "deletion vectors"), (mapped, "column mapping")):
+        for source in (folder, deltalake.DeltaTable(folder)):
+            with pytest.raises(ValueError, match=f"needs {need}"):
+                tfe.ArrowDataset(source)
+
+
+def test_a_search_inside_a_delta_table_may_not_match_old_files(tmp_path):
+    deltalake.write_deltalake(tmp_path / "t", sales(0, 9), partition_by="city")
+    deltalake.DeltaTable(tmp_path / "t").delete("id = 2")
+    assert elements(tfe.ArrowDataset(tmp_path / "t/city=New%20York", "id")) == [0, 3, 6]
+    for source in ("t/city=007", "t/*/*.parquet", "t/city=007/*", ""):
+        with pytest.raises(ValueError, match="no current file of the Delta table"):
+            tfe.ArrowDataset(tmp_path / source)
+    assert len(tfe.ArrowDataset(list(tmp_path.glob("t/city=007/*")))) == 5
+
+
+def test_a_vacuumed_version_a_bad_log_and_no_deltalake(tmp_path, monkeypatch):
+    for mode in ("error", "overwrite"):
+        deltalake.write_deltalake(tmp_path / "t", numbered(0, 2), mode=mode)
+    deltalake.DeltaTable(tmp_path / "t").vacuum(0, dry_run=False, enforce_retention_duration=False)
+    with pytest.raises(FileNotFoundError, match=r"Version 0 .* after a vacuum"):
+        tfe.ArrowDataset(deltalake.DeltaTable(tmp_path / "t", 0))
+    write(tmp_path, {f"bad/_delta_log/{0:020}.json": b"{"})
+    with pytest.raises(ValueError, match=r"The log of the Delta table .* cannot be read"):
+        tfe.ArrowDataset(tmp_path / "bad")
+    monkeypatch.setitem(sys.modules, "deltalake", None)
+    with pytest.raises(ImportError, match="pip install deltalake"):
+        tfe.ArrowDataset(tmp_path / "t")
+
+
+@pytest.mark.parametrize("where", ["local", pytest.param("s3", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("name", "marker", "inner"),
+    [
+        ("Iceberg", "metadata/00001-a.metadata.json", "data/k=1"),
+        ("Hudi", ".hoodie/hoodie.properties", "k=1"),
+        ("Hudi", "2020/01/.hoodie_partition_metadata", "2020/01"),
+        ("Spark streaming", "_spark_metadata/0", "k=1"),
+    ],
+)
+def test_other_table_formats_are_refused(request, tmp_path, where, name, marker, inner):
+    write(tmp_path / "t", {marker: b"{}", f"{inner}/a.parquet": parquet(numbered(0, 2))})
+    locate = tmp_path.joinpath
+    if where == "s3":
+        request.getfixturevalue("s3").upload(tmp_path)
+        locate = request.getfixturevalue("s3").url
+    for source in ("", "t", "t/**/*.parquet", f"t/{inner}", f"t/{inner}/*.parquet"):
+        with pytest.raises(ValueError, match=f"the {name} table"):
+            tfe.ArrowDataset(locate(source))
+    assert elements(tfe.ArrowDataset([locate(f"t/{inner}/a.parquet")], "id")) == [0, 1]
