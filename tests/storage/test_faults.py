@@ -49,7 +49,9 @@ def until_raises(iterator, error, match=None):
 
 
 def assert_no_secret(error):
-    secrets = [servers.ENVIRONMENT[f"AWS_{name}"] for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY")]
+    secrets = [
+        servers.ENVIRONMENT[f"AWS_{name}"] for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY")
+    ]
     for secret in (*secrets, servers.ENVIRONMENT["AZURE_STORAGE_SAS_TOKEN"].split("sig=")[1][:12]):
         assert secret not in str(error)
 
@@ -73,7 +75,7 @@ def test_a_wrong_endpoint(place):
 
 
 def test_a_wrong_option_or_patience(s3, monkeypatch):
-    with pytest.raises(ValueError, match="Unexpected query parameter.*colour"):
+    with pytest.raises(ValueError, match=r"Unexpected query parameter.*colour"):
         tfe.ArrowDataset(s3.url("a") + "&colour=red")
     monkeypatch.setenv(PATIENCE, "long")
     with pytest.raises(ValueError, match=f"{PATIENCE} must be a number"):
@@ -249,7 +251,9 @@ def test_rows_of_two_versions_are_never_mixed(place, change):
 
 
 def test_text_that_is_replaced(s3):
-    iterator = iter(tfe.TokenizedTextDataset(s3.put("a", lines()), batch_size=50).map(lambda rows: rows[:, 1]))
+    iterator = iter(
+        tfe.TokenizedTextDataset(s3.put("a", lines()), batch_size=50).map(lambda rows: rows[:, 1])
+    )
     next(iterator)
     s3.put("a", lines(filler="y"))
     assert b"y" * 500 not in until_raises(iterator, tf.errors.FailedPreconditionError)
@@ -264,7 +268,9 @@ def test_dropping_an_iterator_does_not_wait_for_retries(s3, kind, prefetches):
     # The first block's requests, or the first piece of text's, get through.
     is_first = lambda request: b"bytes=0-" in request.head or b"bytes=4-" in request.head  # noqa: E731
     s3.proxy.fault = lambda request: (
-        None if request.method == "HEAD" or is_first(request) else (failed.set(), next(counter), 503)[2]
+        None
+        if request.method == "HEAD" or is_first(request)
+        else (failed.set(), next(counter), 503)[2]
     )
     for _ in range(1 if prefetches or kind == "parquet" else 12):
         if kind == "text" and not prefetches and failed.is_set():

@@ -27,7 +27,9 @@ def mixed(start, stop):
     return pa.table(
         {
             "id": ids,
-            "view": pa.array([f"a string too long to be inline {i}" for i in ids], pa.string_view()),
+            "view": pa.array(
+                [f"a string too long to be inline {i}" for i in ids], pa.string_view()
+            ),
             "nothing": pa.nulls(len(ids)),
             "kind": pa.array([f"k{i % 3}" for i in ids]).dictionary_encode(),
             "record": [{"a": i, "b": [i] * (i % 3)} for i in ids],
@@ -46,7 +48,9 @@ def test_folders_globs_and_partitions(place, tmp_path):
     for source in ("", "day=2", "*/*.parquet", "**/*.parquet", "**", "day=1*", "*/part-[0-9].*"):
         for options in ({}, {"shuffle": True, "seed": 1, "shard": (2, 1)}):
             expected = elements(tfe.ArrowDataset(tmp_path / source, batch_size=4, **options))
-            assert elements(tfe.ArrowDataset(place.url(source), batch_size=4, **options)) == expected
+            assert (
+                elements(tfe.ArrowDataset(place.url(source), batch_size=4, **options)) == expected
+            )
     chosen = (pc.field("day") == 2) & (pc.field("id") > 4)
     found = tfe.ArrowDataset(place.url(), "id", filter=chosen, batch_size=4)
     assert values(found) == [*range(10, 17), 5, 6]
@@ -105,7 +109,9 @@ def test_a_listing_of_several_pages(place):
         stream(mixed(0, 50), 7),
         stream(mixed(0, 50), 7, use_legacy_format=True),
         stream(mixed(0, 30_000), 12_000, compression="lz4"),
-        stream(pa.concat_tables([mixed(0, 1), mixed(0, 5), mixed(5, 9)]), emit_dictionary_deltas=True),
+        stream(
+            pa.concat_tables([mixed(0, 2), mixed(0, 5), mixed(5, 9)]), emit_dictionary_deltas=True
+        ),
     ],
     ids=["file", "zstd", "long", "stream", "legacy", "lz4", "deltas"],
 )
@@ -171,11 +177,12 @@ def test_a_footer_longer_than_the_first_guess(s3):
 def test_text_and_vocabularies(place, tmp_path):
     text = "".join(f"w{i % 7} line{i % 5} {'x' * 900}\n" for i in range(2000)).encode()
     url = place.upload(write(tmp_path, {"a.txt": text, "b.txt.gz": gzip.compress(text[:9000])}))
-    vocab = tfe.Vocab.build(url)
-    assert vocab.tokens == tfe.Vocab.build(tmp_path).tokens
+    vocab = tfe.Vocab.build(tfe.TokenizedTextDataset(url))
+    assert vocab.tokens == tfe.Vocab.build(tfe.TokenizedTextDataset(tmp_path)).tokens
     for options in ({}, {"shuffle": True, "seed": 1, "shard": (2, 1)}):
         remote, local = (
-            tfe.TokenizedTextDataset(own, vocab, batch_size=500, **options) for own in (url, tmp_path)
+            tfe.TokenizedTextDataset(own, vocab=vocab, batch_size=500, **options)
+            for own in (url, tmp_path)
         )
         place.proxy.requests.clear()
         assert elements(remote) == elements(local)
@@ -193,7 +200,10 @@ def test_a_vocabulary_is_saved_to_a_store(s3):
 def test_time_series_hugging_face_and_inspect(s3, tmp_path, capsys):
     rows = datasets.Dataset.from_dict({"t": range(20), "y": np.arange(20.0)})
     datasets.DatasetDict(train=rows, test=rows.select([1, 2])).save_to_disk(tmp_path / "saved")
-    hub = {f"hub/data/{name}-00000-of-00001.parquet": parquet(rows.data.table) for name in ("train", "test")}
+    hub = {
+        f"hub/data/{name}-00000-of-00001.parquet": parquet(rows.data.table)
+        for name in ("train", "test")
+    }
     s3.upload(write(tmp_path, hub))
     for name in ("saved", "hub"):
         remote, local = (

@@ -32,7 +32,9 @@ def sales(start, stop):
 
 def assert_reads_as(source, snapshot, **options):
     ours = elements(tfe.ArrowDataset(source, batch_size=1000, **options))
-    assert ours == elements(tfe.ArrowDataset(snapshot.to_pyarrow_table(), batch_size=1000, **options))
+    assert ours == elements(
+        tfe.ArrowDataset(snapshot.to_pyarrow_table(), batch_size=1000, **options)
+    )
     return ours
 
 
@@ -40,7 +42,9 @@ def assert_reads_as(source, snapshot, **options):
 def history(tmp_path_factory):
     folder = tmp_path_factory.mktemp("delta") / "a table"
     for start in (0, 10, 20):
-        deltalake.write_deltalake(folder, sales(start, start + 10), mode="append", partition_by="city")
+        deltalake.write_deltalake(
+            folder, sales(start, start + 10), mode="append", partition_by="city"
+        )
     table = deltalake.DeltaTable(folder)
     table.delete("id % 4 = 0")
     table.update({"price": "-price"}, predicate="id > 15")

@@ -121,6 +121,8 @@ class Catalog:
             if files[own]:
                 self._unreadable[own] = "is both an object and a folder"
         self._is_folder.update({**dict.fromkeys(files, False), **dict.fromkeys(folders, True)})
-        self._names.update({own: names.get(own, set()) for own in (key, *(folders if is_whole else ()))})
+        self._names.update(
+            {own: names.get(own, set()) for own in (key, *(folders if is_whole else ()))}
+        )
         if is_whole:
             self._listed_whole.add(key)

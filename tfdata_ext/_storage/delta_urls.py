@@ -68,7 +68,9 @@ def delta_folder(uri: str, storage_options: Mapping[str, str] | None) -> Locatio
         return next((value for name, value in given.items() if re.fullmatch(pattern, name)), None)
 
     scheme, _, rest = uri.partition("://")
-    endpoint = urlsplit(option(r"(aws_|azure_(storage_)?)?endpoint(_url)?|(google_)?base_url") or "")
+    endpoint = urlsplit(
+        option(r"(aws_|azure_(storage_)?)?endpoint(_url)?|(google_)?base_url") or ""
+    )
     options = {"endpoint_override": endpoint.netloc, "scheme": endpoint.scheme}
     if scheme in ("s3", "s3a"):
         scheme, options["region"] = "s3", option("(aws_)?(default_)?region") or ""

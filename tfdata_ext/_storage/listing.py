@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_ext._base.errors import warn
-from tfdata_ext._storage.location import Location, is_path
+from tfdata_ext._storage.location import Location, for_each, is_path
 
 _WRITERS_OWN = (
     "__",
@@ -53,6 +53,13 @@ def given_locations(name: str, value: Any) -> list[Location]:
     if not paths:
         raise FileNotFoundError(f"{name} is an empty list. Pass at least one path.")
     return [Location.of(path) for path in paths]
+
+
+def look_for(locations: list[Location]) -> list[Location]:
+    """Asks a store about all of them at once. They remember its answers."""
+    if len(locations) > 1 and any(location.is_remote for location in locations):
+        for_each("Finding", lambda location: location.exists(), locations)
+    return locations
 
 
 def _natural_key(location: Location) -> list[Any]:
@@ -125,7 +132,7 @@ def find_files(
 ) -> list[FoundFile]:
     """The files that a path, glob, folder or list of those stands for, in reading order."""
     found = []
-    for given in given_locations(name, value):
+    for given in look_for(given_locations(name, value)):
         if given.exists():
             root, matches = given, [given]
         else:
@@ -135,7 +142,6 @@ def find_files(
             file.absolute() for match in matches for file in _walk(match, list_folder)
         )
         if not files:
-            advice = "Only local files are read" if "://" in str(given) else "Check the path"
-            raise FileNotFoundError(f"No file matches {str(given)!r}. {advice}.")
+            raise FileNotFoundError(f"No file matches {str(given)!r}. {given.missing_advice}")
         found += [FoundFile(file, file.names_below(root)[:-1]) for file in files]
     return found

@@ -52,7 +52,9 @@ def write(url: Url, data: bytes) -> None:
 def list_below(url: Url, is_recursive: bool) -> list[tuple[str, int | None]]:
     """Each path below a folder, with its size, which is None for a folder."""
     lines = _ask("list_objects", url, ctypes.c_bool(is_recursive), lends=True)
-    entries = (line.split(" ", 1) for line in lines.decode(errors="surrogateescape").split("\0")[:-1])
+    entries = (
+        line.split(" ", 1) for line in lines.decode(errors="surrogateescape").split("\0")[:-1]
+    )
     return [(path, None if size == "-1" else int(size)) for size, path in entries]
 
 

@@ -34,7 +34,7 @@ class _Constant(Derived):
     scalar: pa.Scalar | None = None
 
     @classmethod
-    def of(cls, scalar: pa.Scalar) -> "_Constant":
+    def of(cls, scalar: pa.Scalar, is_partition: bool) -> "_Constant":
         value = scalar.as_py()
         if value is None or isinstance(value, bytes | float):
             pass
@@ -44,7 +44,7 @@ class _Constant(Derived):
             value = float(value)
         else:
             value = scalar.value if pa.types.is_temporal(scalar.type) else int(value)
-        return cls(scalar.type, value, scalar=scalar)
+        return cls(scalar.type, value, 0, is_partition, scalar)
 
     def array(self, first_row: int, rows: int) -> pa.Array:
         return pa.repeat(self.scalar, rows)
@@ -118,11 +118,12 @@ class Snapshot:
             ) from None
         for index, part in enumerate(parts):
             for field in self._schema:
+                is_partition = field.name in self._partition_names
                 # A column that was added later is null in the older files.
                 value = pa.scalar(None, field.type)
-                if field.name in self._partition_names:
+                if is_partition:
                     value = self._actions["partition"][index][field.name].cast(field.type)
-                part.derive(field.name, _Constant.of(value))
+                part.derive(field.name, _Constant.of(value, is_partition))
             part.hidden.update(set(part.stored_schema.names) - set(self._schema.names))
         return parts
 

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 from tfdata_ext._base import bridge
 from tfdata_ext._base.errors import reporting_damage, warn
 from tfdata_ext._columns.arrow_types import MAX_NESTING, UNREADABLE_KEY
-from tfdata_ext._storage.location import Location
+from tfdata_ext._storage.location import Location, for_each
 from tfdata_ext._tables.blocks import encoded_bytes
 from tfdata_ext._tables.parts import Format, Part
 
@@ -57,12 +57,12 @@ def _ipc_schema(location: Location) -> pa.Schema:
         return (pa.ipc.open_file if is_file else pa.ipc.open_stream)(file).schema
 
 
-def _open_ipc(location: Location) -> Part:
+def _open_ipc(location: Location, doubts: dict[Location, str]) -> Part:
     numbers = bridge.call("scan_ipc", location.for_kernel)
     is_addressable, has_end_marker, rows = bool(numbers[0]), bool(numbers[1]), numbers[2:]
     part = Part(location, Format.IPC, _ipc_schema(location), rows, is_addressable)
     if not has_end_marker:
-        warn(
+        doubts[location] = (
             f"{location} is an IPC stream with no end marker, so it may have been cut short. "
             f"Its {part.rows} rows are read."
         )
@@ -74,6 +74,8 @@ def _is_old_stream(location: Location, head: bytes) -> bool:
         return False
     try:
         _ipc_schema(location)
+    except (FileNotFoundError, PermissionError):
+        raise
     except (pa.ArrowException, OSError):
         return False
     return True
@@ -96,7 +98,7 @@ def _foreign_format_advice(location: Location, head: bytes) -> str:
     return "If it is an archive, unpack it. Otherwise convert it, or leave it out."
 
 
-def open_part(location: Location) -> Part:
+def _open_part(location: Location, doubts: dict[Location, str]) -> Part:
     """Reads a file's footer or headers, in the format that its first bytes show."""
     head, tail = location.ends(256)
     with reporting_damage(location):
@@ -105,7 +107,7 @@ def open_part(location: Location) -> Part:
         elif head.startswith((_IPC_FILE_MAGIC, _IPC_STREAM_MARKER)) or _is_old_stream(
             location, head
         ):
-            part = _open_ipc(location)
+            part = _open_ipc(location, doubts)
         elif tail.endswith((_PARQUET_MAGIC, _IPC_FILE_MAGIC, _IPC_STREAM_MARKER + bytes(4))):
             raise ValueError("it ends as an Arrow or Parquet file does, but starts otherwise")
         else:
@@ -115,3 +117,11 @@ def open_part(location: Location) -> Part:
         raise ValueError(f"{location} is not an Arrow IPC or Parquet file. {advice}")
     part.digest = location.table_identity()
     return part
+
+
+def open_parts(locations: list[Location]) -> list[Part]:
+    doubts: dict[Location, str] = {}
+    parts = for_each("Opening", lambda location: _open_part(location, doubts), locations)
+    for location in filter(doubts.__contains__, locations):
+        warn(doubts[location])
+    return parts

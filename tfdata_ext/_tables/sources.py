@@ -44,7 +44,9 @@ def open_files(source: Any) -> list[Part]:
     """At least one part, in reading order."""
     if has_delta_object(source):
         items = source if isinstance(source, list | tuple) else [source]
-        items = [own if is_delta_object(own) else given_locations("source", own)[0] for own in items]
+        items = [
+            own if is_delta_object(own) else given_locations("source", own)[0] for own in items
+        ]
     else:
         items = look_for(given_locations("source", source))
     groups = [

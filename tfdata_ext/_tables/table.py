@@ -7,13 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from tfdata_ext._columns.schema import Schema, Variant, check_readable
-from tfdata_ext._storage.folders import table_entries
-from tfdata_ext._storage.listing import find_files
 from tfdata_ext._tables.blocks import read_columns
-from tfdata_ext._tables.formats import open_part
 from tfdata_ext._tables.in_memory import as_table
-from tfdata_ext._tables.partitions import add_partition_columns
 from tfdata_ext._tables.parts import Format, Part
+from tfdata_ext._tables.sources import has_delta_object, open_files
 
 
 def _schema_of(parts: list[Part]) -> Schema:
@@ -68,11 +65,8 @@ def open_table(source: Any) -> OpenTable:
     """Locates and opens anything that ArrowDataset takes. No later step sees `source`."""
     if isinstance(source, OpenTable):
         return source
-    table = as_table(source)
+    table = None if has_delta_object(source) else as_table(source)
     if table is not None:
         rows = np.array([table.num_rows])
         return OpenTable([Part(None, Format.MEMORY, table.schema, rows, True, table=table)])
-    files = find_files("source", source, table_entries)
-    parts = [open_part(file.location) for file in files]
-    add_partition_columns(files, parts)
-    return OpenTable(parts)
+    return OpenTable(open_files(source))

@@ -12,6 +12,8 @@
 #include "arrow/buffer.h"
 #include "arrow/io/file.h"
 #include "kernels/arrow/base/result.h"
+#include "kernels/arrow/io/object_stream.h"
+#include "kernels/arrow/io/read_ahead.h"
 #include "kernels/core/base/digest.h"
 
 namespace tfdata_ext {
@@ -49,6 +51,12 @@ FileVersion VersionOf(const struct stat& status) {
                                status.st_mtim.tv_nsec)};
 }
 
+FileVersion LocalVersion(const std::string& path) {
+  struct stat status;
+  if (stat(path.c_str(), &status) != 0) throw SystemError(path);
+  return VersionOf(status);
+}
+
 class Mapping : public arrow::Buffer {
  public:
   Mapping(void* address, int64_t size)
@@ -58,10 +66,16 @@ class Mapping : public arrow::Buffer {
 
 }  // namespace
 
-// O_NONBLOCK keeps a pipe from blocking, and means nothing for a real file.
-InputFile::InputFile(const std::string& path)
-    : path_(path),
-      descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+InputFile::InputFile(const std::string& path) : path_(path) {
+  if (IsRemote(path)) {
+    object_ = StoredObject::LastSeen(path);
+    version_ = object_->version();
+    stream_ = OpenObjectStream(object_);
+    ahead_ = std::make_shared<ReadAhead>(object_);
+    return;
+  }
+  // O_NONBLOCK keeps a pipe from blocking, and means nothing for a real file.
+  descriptor_ = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor_ < 0) throw SystemError(path);
   struct stat status = {};
   fstat(descriptor_, &status);
@@ -76,6 +90,7 @@ InputFile::InputFile(const std::string& path)
 }
 
 size_t InputFile::ReadAt(int64_t offset, char* out, size_t capacity) const {
+  if (object_) return ahead_->From(offset).copy(out, capacity);
   const ssize_t size =
       TEMP_FAILURE_RETRY(pread(descriptor_, out, capacity, offset));
   if (size < 0) throw SystemError(path_);
@@ -93,25 +108,42 @@ std::shared_ptr<arrow::Buffer> InputFile::Map() const {
 }
 
 void InputFile::CheckUnchanged() const {
+  if (object_) return;  // Each read has been checked.
   struct stat now;
   if (fstat(descriptor_, &now) != 0 || VersionOf(now) != version_)
     throw ChangedFileError(path_);
 }
 
 int64_t InputFile::Digest() const {
-  const int64_t length = std::min(size(), kDigestedBytes);
-  uint64_t digest = size();
-  for (const int64_t offset : {int64_t{0}, size() - length}) {
-    digest = DigestBytes(
-        digest, std::string_view(*Unwrap(stream_->ReadAt(offset, length))));
-  }
-  return digest;
+  const auto compute = [this] {
+    const int64_t length = std::min(size(), kDigestedBytes);
+    uint64_t digest = size();
+    for (const int64_t offset : {int64_t{0}, size() - length}) {
+      const auto bytes = object_ ? object_->Peek({offset, length})
+                                 : Unwrap(stream_->ReadAt(offset, length));
+      digest = DigestBytes(digest, std::string_view(*bytes));
+    }
+    return static_cast<int64_t>(digest);
+  };
+  return object_ ? object_->Digest(compute) : compute();
+}
+
+void KnownFiles::Add(const std::string& path) {
+  Compare(path, IsRemote(path) ? StoredObject::LastSeen(path)->version()
+                               : LocalVersion(path));
 }
 
 void KnownFiles::CheckUnchanged(const std::string& path) {
-  struct stat status;
-  if (stat(path.c_str(), &status) != 0) throw SystemError(path);
-  const FileVersion now = VersionOf(status);
+  if (!IsRemote(path)) return Compare(path, LocalVersion(path));
+  // A worker of the tf.data service may last have seen it for an earlier job.
+  std::unique_lock lock(mutex_);
+  const bool is_new = !versions_.contains(path);
+  lock.unlock();
+  Compare(path, (is_new ? StoredObject::Current : StoredObject::LastSeen)(path)
+                    ->version());
+}
+
+void KnownFiles::Compare(const std::string& path, FileVersion now) {
   std::lock_guard lock(mutex_);
   if (versions_.try_emplace(path, now).first->second != now)
     throw ChangedFileError(path);

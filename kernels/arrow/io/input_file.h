@@ -19,6 +19,9 @@ class RandomAccessFile;
 
 namespace tfdata_ext {
 
+class ReadAhead;
+class StoredObject;
+
 // Tells a file from what is later written in its place. A copy has another.
 struct FileVersion {
   bool operator==(const FileVersion& other) const {
@@ -26,7 +29,7 @@ struct FileVersion {
   }
 
   int64_t size = 0;
-  int64_t modified = 0;
+  int64_t modified = 0;  // In a store, a digest of the object's tags.
 };
 
 // Whether each read is a request that takes a long time to answer.
@@ -34,7 +37,11 @@ inline bool IsRemote(const std::string& path) {
   return path.find("://") != std::string::npos && path[0] != '/';
 }
 
-// An open file. Each method throws an Error that names it.
+// An open file, or an object in a store. Each method throws an Error that names
+// it.
+//
+// An object is opened in the version that this process last saw, which takes no
+// request. Every read fails if the store now has another.
 class InputFile {
  public:
   explicit InputFile(const std::string& path);
@@ -42,13 +49,16 @@ class InputFile {
   const std::string& path() const { return path_; }
   int64_t size() const { return version_.size; }
 
-  // Returns how many bytes it wrote, which is 0 only at the end.
+  // Returns how many bytes it wrote, which is 0 only at the end. For one thread
+  // at a time.
   size_t ReadAt(int64_t offset, char* out, size_t capacity) const;
   // For Arrow's readers. It keeps the file open.
   std::shared_ptr<arrow::io::RandomAccessFile> stream() const {
     return stream_;
   }
-  // A private mapping, which holds no file descriptor.
+  // Null unless it is remote.
+  const std::shared_ptr<StoredObject>& object() const { return object_; }
+  // Of a local file: a private mapping, which holds no file descriptor.
   std::shared_ptr<arrow::Buffer> Map() const;
 
   // Throws if the file has been written to since it was opened.
@@ -58,18 +68,25 @@ class InputFile {
 
  private:
   const std::string path_;
-  int descriptor_;  // Owned by `stream_`.
+  int descriptor_ = -1;  // Owned by `stream_`.
   FileVersion version_;
   std::shared_ptr<arrow::io::RandomAccessFile> stream_;
+  std::shared_ptr<StoredObject> object_;
+  std::shared_ptr<ReadAhead> ahead_;
 };
 
 // The version in which each of a dataset's files was first seen.
 class KnownFiles {
  public:
-  // Throws if the file is gone, or is not as it was at the first call.
+  // Takes a file as Python has just seen it.
+  void Add(const std::string& path);
+  // Throws if the file is gone, or is not as it was at the first call. A store
+  // is asked only then: InputFile's reads notice what happens later.
   void CheckUnchanged(const std::string& path);
 
  private:
+  void Compare(const std::string& path, FileVersion now);
+
   std::mutex mutex_;
   std::map<std::string, FileVersion> versions_;
 };

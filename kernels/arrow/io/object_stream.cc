@@ -90,7 +90,8 @@ class ObjectStream : public arrow::io::RandomAccessFile {
   }
 
   Status CheckEnd(int64_t position, int64_t count, bool may_be_short) const {
-    return may_be_short || (position >= 0 && count <= object_->size() - position)
+    return may_be_short ||
+                   (position >= 0 && count <= object_->size() - position)
                ? Status::OK()
                : Status::IOError("a range reaches past the end of the file");
   }

@@ -25,8 +25,9 @@ std::string_view ReadAhead::From(int64_t offset) {
 void ReadAhead::MoveTo(int64_t offset) {
   while (!ahead_.empty() && ahead_.front().end <= offset) ahead_.pop_front();
   if (!ahead_.empty() && ahead_.front().offset > offset) ahead_.clear();
-  const bool goes_on = current_ && offset >= current_offset_ &&
-                       offset < current_offset_ + current_->size() + kMaxPartBytes;
+  const bool goes_on =
+      current_ && offset >= current_offset_ &&
+      offset < current_offset_ + current_->size() + kMaxPartBytes;
   if (ahead_.empty() && !goes_on) run_start_ = offset;
 
   const int64_t run = offset - run_start_;

@@ -108,9 +108,8 @@ void Request::Attempt() {
 
 std::any Request::WaitForAttempt() {
   const auto start = Clock::now();
-  const Seconds timeout =
-      std::max(kTimeout, Patience() / 4) +
-      Seconds(bytes_ / kSlowestBytesPerSecond);
+  const Seconds timeout = std::max(kTimeout, Patience() / 4) +
+                          Seconds(bytes_ / kSlowestBytesPerSecond);
   while (attempt_.wait_for(StopScope::kPollInterval) !=
          std::future_status::ready) {
     ThrowIfUnwanted();
@@ -118,7 +117,8 @@ std::any Request::WaitForAttempt() {
     // others would take minutes.
     if (url_.kind != StoreUrl::kS3 && bytes_ != kUntimed &&
         Clock::now() - start > timeout)
-      throw StoreFault(url_, arrow::Status::IOError("the connection timed out"));
+      throw StoreFault(url_,
+                       arrow::Status::IOError("the connection timed out"));
   }
   return attempt_.get();
 }

@@ -124,9 +124,9 @@ Error StoreFault(const StoreUrl& url, const arrow::Status& status) {
                is_unanswered ? kUnanswered : "the store has failed (", reason,
                ")")
       .At(url.text)
-      .Advise(is_unanswered ? "Check the endpoint and the network, and try"
-                            : "Try",
-              " again: no row has been passed over.");
+      .Advise(
+          is_unanswered ? "Check the endpoint and the network, and try" : "Try",
+          " again: no row has been passed over.");
 }
 
 Error NoBucketError(const StoreUrl& url) {

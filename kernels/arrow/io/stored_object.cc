@@ -199,7 +199,8 @@ std::vector<Bytes> StoredObject::Fetch(const std::vector<ReadRange>& ranges) {
     throw ChangedFileError(url_.text);
   }
   std::vector<Bytes> result;
-  for (const ReadRange& range : ranges) result.push_back(Assemble(parts, range));
+  for (const ReadRange& range : ranges)
+    result.push_back(Assemble(parts, range));
   return result;
 }
 
@@ -227,7 +228,8 @@ Bytes StoredObject::Peek(ReadRange range) {
                               range.length);
   // A long footer.
   const Bytes rest = Fetch({{range.offset, tail_start - range.offset}})[0];
-  ends = keep(ends->head, Unwrap(arrow::ConcatenateBuffers({rest, ends->tail})));
+  ends =
+      keep(ends->head, Unwrap(arrow::ConcatenateBuffers({rest, ends->tail})));
   return arrow::SliceBuffer(ends->tail, 0, range.length);
 }
 

@@ -9,6 +9,7 @@
 #include "kernels/arrow/base/result.h"
 #include "kernels/arrow/python/reply.h"
 #include "kernels/arrow/table/ipc_layout.h"
+#include "kernels/arrow/table/ipc_remote.h"
 #include "kernels/arrow/table/normalize.h"
 #include "kernels/arrow/table/table_file.h"
 
@@ -36,7 +37,10 @@ PYTHON_FUNCTION const Reply* tfdata_ext_file_digest(const char* path) {
 
 PYTHON_FUNCTION const Reply* tfdata_ext_scan_ipc(const char* path) {
   return Replying([&] {
-    const IpcLayout layout(MapIpc(InputFile(path)));
+    const InputFile file(path);
+    const IpcLayout layout = file.object()
+                                 ? RemoteIpc::Of(file.object())->layout()
+                                 : IpcLayout(MapIpc(file));
     Numbers result = {layout.is_addressable, layout.has_end_marker};
     for (const IpcLayout::Batch& batch : layout.batches)
       result.push_back(batch.rows);

@@ -94,7 +94,8 @@ PYTHON_FUNCTION const Reply* tfdata_ext_write_object(const char* text,
       const auto file =
           Answer(url, client.files->OpenOutputStream(client.Key(url)));
       const arrow::Status written = file->Write(bytes);
-      const arrow::Status status = written & (written.ok() ? file->Close() : file->Abort());
+      const arrow::Status status =
+          written & (written.ok() ? file->Close() : file->Abort());
       if (!status.ok()) throw StoreFault(url, status);
       return true;
     };

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -9,6 +10,7 @@
 #include "kernels/arrow/base/result.h"
 #include "kernels/arrow/table/decode_pool.h"
 #include "kernels/arrow/table/ipc_layout.h"
+#include "kernels/arrow/table/ipc_remote.h"
 #include "kernels/arrow/table/table_file.h"
 
 namespace tfdata_ext {
@@ -49,11 +51,15 @@ class FileDecoder : public Decoder {
 // that one batch needs.
 class StreamDecoder : public Decoder {
  public:
-  StreamDecoder(const Contents& contents, const IpcLayout& layout,
+  // The schema's offset is 0.
+  using MessageAt =
+      std::function<std::unique_ptr<ipc::Message>(int64_t offset)>;
+
+  StreamDecoder(MessageAt message_at, const IpcLayout& layout,
                 const ipc::IpcReadOptions& options)
       : layout_(layout) {
     auto feed = std::make_unique<Feed>();
-    feed->contents = contents;
+    feed->message_at = std::move(message_at);
     feed->offsets = {0};
     offsets_ = &feed->offsets;
     reader_ =
@@ -87,10 +93,14 @@ class StreamDecoder : public Decoder {
         return arrow::Status::Invalid("a dictionary is missing");
       const int64_t offset = offsets.front();
       offsets.pop_front();
-      return ReadMessageAt(contents, offset);
+      try {
+        return message_at(offset);
+      } catch (const Error& error) {
+        return StatusCarrying(error);
+      }
     }
 
-    Contents contents;
+    MessageAt message_at;
     std::deque<int64_t> offsets;
   };
 
@@ -103,14 +113,19 @@ class StreamDecoder : public Decoder {
 class IpcFile : public TableFile {
  public:
   IpcFile(const InputFile& file, const ReadOptions& options)
-      : TableFile(file), contents_(MapIpc(file, !options.keeps_stored_types)) {
-    if (!IsIpcFile(*contents_)) stream_layout_.emplace(contents_);
+      : TableFile(file), hides_extensions_(!options.keeps_stored_types) {
+    if (file.object()) {
+      remote_ = RemoteIpc::Of(file.object());
+    } else {
+      contents_ = MapIpc(file, hides_extensions_);
+      if (!IsIpcFile(*contents_)) stream_layout_.emplace(contents_);
+    }
     options_.use_threads = false;
     options_.memory_pool = DecodePool();
-    const auto schema = NewDecoder()->schema();
+    schema_ = NewDecoder()->schema();
     std::set<int> fields;
     for (const ColumnPath& column : options.columns)
-      fields.insert(schema->GetFieldIndex(column[0]));
+      fields.insert(schema_->GetFieldIndex(column[0]));
     fields.erase(-1);
     options_.included_fields.assign(fields.begin(), fields.end());
   }
@@ -131,14 +146,28 @@ class IpcFile : public TableFile {
   }
 
   std::unique_ptr<Decoder> NewDecoder() const {
+    if (remote_) {
+      const auto fetch = [this](int64_t offset) {
+        return offset == 0
+                   ? remote_->Schema(hides_extensions_)
+                   : remote_->Fetch(offset, *schema_, options_.included_fields);
+      };
+      return std::make_unique<StreamDecoder>(fetch, remote_->layout(),
+                                             options_);
+    }
     if (!stream_layout_)
       return std::make_unique<FileDecoder>(contents_, options_);
-    return std::make_unique<StreamDecoder>(contents_, *stream_layout_,
-                                           options_);
+    const auto read = [this](int64_t offset) {
+      return ReadMessageAt(contents_, offset);
+    };
+    return std::make_unique<StreamDecoder>(read, *stream_layout_, options_);
   }
 
-  const Contents contents_;
+  const bool hides_extensions_;
+  std::shared_ptr<const RemoteIpc> remote_;  // Or else the next two.
+  Contents contents_;
   std::optional<IpcLayout> stream_layout_;
+  std::shared_ptr<arrow::Schema> schema_;
   ipc::IpcReadOptions options_ = ipc::IpcReadOptions::Defaults();
   std::mutex mutex_;
   std::vector<std::unique_ptr<Decoder>> idle_;

@@ -12,9 +12,11 @@ namespace tfdata_ext {
 
 // Field numbers and sizes from Arrow's Message.fbs, Schema.fbs and File.fbs.
 inline constexpr int kSchemaEndianness = 0;
-inline constexpr int kBatchLength = 0, kBatchNodes = 1, kBatchBuffers = 2, kBatchCompression = 3, kBatchVariadicCounts = 4;
+inline constexpr int kBatchLength = 0, kBatchNodes = 1, kBatchBuffers = 2,
+                     kBatchCompression = 3, kBatchVariadicCounts = 4;
 inline constexpr int kDictionaryId = 0, kDictionaryIsDelta = 2;
-inline constexpr int kFooterVersion = 0, kFooterSchema = 1, kFooterDictionaries = 2, kFooterBatches = 3;
+inline constexpr int kFooterVersion = 0, kFooterSchema = 1,
+                     kFooterDictionaries = 2, kFooterBatches = 3;
 inline constexpr int kFooterBlockBytes = 24;
 
 inline void Expect(bool condition, const char* damage) {

@@ -194,7 +194,8 @@ void IpcLayout::ScanStream(IpcHeaders& headers) {
              "bytes follow its end marker, as when two streams are joined in "
              "one file");
       // The first half of a marker also starts every message.
-      Expect(Load<int32_t>(headers.Bytes(end - 4, 4)->data()) == 0, "it is cut short");
+      Expect(Load<int32_t>(headers.Bytes(end - 4, 4)->data()) == 0,
+             "it is cut short");
       return;
     }
     if (message->type() != MessageType::DICTIONARY_BATCH) {

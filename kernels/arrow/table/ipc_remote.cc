@@ -115,7 +115,8 @@ class RemoteIpc::Scanner : public IpcHeaders {
     }
     std::string bytes;
     while (bytes.size() < length)
-      bytes += ahead_.From(offset + bytes.size()).substr(0, length - bytes.size());
+      bytes +=
+          ahead_.From(offset + bytes.size()).substr(0, length - bytes.size());
     return arrow::Buffer::FromString(std::move(bytes));
   }
 
