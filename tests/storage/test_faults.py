@@ -1,6 +1,7 @@
 """Wrong addresses and credentials, outages, and objects that change."""
 
 import itertools
+import re
 import signal
 import subprocess
 import threading
@@ -13,6 +14,8 @@ import pytest
 import tensorflow as tf
 
 import tfdata_ext as tfe
+from tests.base.test_scale_out import WORKER, running
+from tests.storage.proxy import Proxy
 from tests.helpers import child_environment, elements, python_command
 from tests.storage import servers
 from tests.storage.helpers import ipc, numbered, parquet, stream, values
@@ -262,24 +265,33 @@ def test_text_that_is_replaced(s3):
 @pytest.mark.parametrize("kind", ["parquet", "text"])
 @pytest.mark.parametrize("prefetches", [False, True])
 def test_dropping_an_iterator_does_not_wait_for_retries(s3, kind, prefetches):
-    dataset = numbers_in(s3, kind)
-    iterator = iter(dataset.prefetch(1000) if prefetches else dataset)
-    failed, counter = threading.Event(), itertools.count()
-    # The first block's requests, or the first piece of text's, get through.
-    is_first = lambda request: b"bytes=0-" in request.head or b"bytes=4-" in request.head  # noqa: E731
-    s3.proxy.fault = lambda request: (
-        None
-        if request.method == "HEAD" or is_first(request)
-        else (failed.set(), next(counter), 503)[2]
-    )
-    for _ in range(1 if prefetches or kind == "parquet" else 12):
-        if kind == "text" and not prefetches and failed.is_set():
-            break
-        next(iterator)
+    dataset, failed = numbers_in(s3, kind), threading.Event()
+
+    def fail_all_but_the_start(request):
+        if request.method == "GET" and not re.search(rb"bytes=[04]-", request.head):
+            failed.set()
+            return 503
+
+    s3.proxy.fault = fail_all_but_the_start
+    # Both leave a thread that is retrying.
+    iterator = iter(dataset.prefetch(1000) if prefetches else dataset.map(abs, 64))
+    next(iterator)
     assert failed.wait(SOON)
     start = time.monotonic()
     del iterator
     assert time.monotonic() - start < SOON
+
+
+def test_a_worker_of_the_service_reads_each_job_as_it_then_is(s3):
+    service = tf.data.experimental.service
+    dispatcher = service.DispatchServer()
+    with running(WORKER, dispatcher.target.split("://")[1]) as worker:
+        assert worker.stdout.readline() == "ready\n"
+        for rows in (range(300), range(300, 500)):
+            url = s3.put("a", parquet(numbered(rows.start, rows.stop), BLOCK_ROWS))
+            dataset = tfe.ArrowDataset(url, "id", batch_size=50, shuffle=True)
+            shared = service.distribute(service.ShardingPolicy.DYNAMIC, dispatcher.target)
+            assert sorted(values(dataset.apply(shared))) == list(rows)
 
 
 LIVE_ITERATORS = """
@@ -307,8 +319,6 @@ LIVE_ITERATORS = """
     ("fault", "ending", "status"), [(None, "end", 0), ("stall", "end", 0), (503, "interrupt", 3)]
 )
 def test_a_process_with_live_iterators_exits(minio, azurite, gcs, fault, ending, status):
-    from tests.storage.proxy import Proxy
-
     with Proxy(minio.port, 0.03) as a, Proxy(azurite.port, 0.03) as b, Proxy(gcs.port, 0.03) as c:
         urls = []
         for server, proxy in ((minio, a), (azurite, b), (gcs, c)):

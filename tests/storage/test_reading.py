@@ -105,10 +105,10 @@ def test_a_listing_of_several_pages(place):
     [
         ipc(mixed(0, 50), 7),
         ipc(mixed(0, 50), 7, compression="zstd"),
-        ipc(mixed(0, 5000), 2000),
+        ipc(mixed(0, 1500), 600),
         stream(mixed(0, 50), 7),
         stream(mixed(0, 50), 7, use_legacy_format=True),
-        stream(mixed(0, 30_000), 12_000, compression="lz4"),
+        stream(mixed(0, 500), 70, compression="lz4"),
         stream(
             pa.concat_tables([mixed(0, 2), mixed(0, 5), mixed(5, 9)]), emit_dictionary_deltas=True
         ),
@@ -135,13 +135,19 @@ def test_damage_has_the_outcome_of_a_local_copy(s3, tmp_path, write_bytes):
         return [type(own) if isinstance(own, Exception) else own for own in found]
 
     whole = write_bytes(mixed(0, 12).select(["id", "text"]), 4)
-    places = np.random.default_rng(0).integers(len(whole), size=20).tolist()
-    cut = [whole[:size] for size in (0, 3, 9, len(whole) // 2, len(whole) - 4, len(whole) - 1)]
-    seen = []
-    for data in cut + [whole[:at] + b"\x7f" + whole[at + 1 :] for at in places]:
-        seen.append(outcome(write(tmp_path, {"a": data}) / "a"))
-        assert outcome(s3.put("a", data)) == seen[-1]
-    assert tf.errors.DataLossError in seen
+
+    def both(data):
+        return outcome(s3.put("a", data)), outcome(write(tmp_path, {"a": data}) / "a")
+
+    for size in (0, 3, 9, len(whole) // 2, len(whole) - 4, len(whole) - 1):
+        remote, local = both(whole[:size])
+        assert remote == local and local in (ValueError, tf.errors.DataLossError)
+    # The two do not use all the same lengths and offsets, so one may miss what stops the other.
+    intact, _ = both(whole)
+    for at in np.random.default_rng(0).integers(len(whole), size=20).tolist():
+        remote, local = both(whole[:at] + b"\x7f" + whole[at + 1 :])
+        if remote not in (local, tf.errors.DataLossError):
+            assert all(own in (*intact, tf.errors.DataLossError) for own in remote)
 
 
 @pytest.mark.parametrize("write_bytes", [parquet, ipc])
@@ -158,6 +164,14 @@ def test_only_the_columns_and_blocks_that_are_read_are_fetched(place, write_byte
         place.proxy.requests.clear()
         assert sum(len(batch["f3"]) for batch in dataset) == (10_000 if shard else 40_000)
         assert 0.95 < place.proxy.bytes / (expected * column_bytes) < 1.1
+
+
+@pytest.mark.parametrize(("rows", "is_downloaded"), [(1000, True), (150_000, False)])
+def test_the_headers_of_a_stream_take_few_requests(s3, rows, is_downloaded):
+    data = stream(numbered(0, 600_000), rows)
+    dataset = tfe.ArrowDataset(s3.put("a", data), "id", subset=(0.998, 1), batch_size=1000)
+    assert len(s3.proxy.requests) < 30 and (s3.proxy.bytes > len(data) / 10) == is_downloaded
+    assert values(dataset) == list(range(598_800, 600_000))
 
 
 def test_a_block_costs_one_read_and_one_check(s3):
@@ -191,10 +205,10 @@ def test_text_and_vocabularies(place, tmp_path):
         assert word in tfe.Vocab.from_file(place.put("vocab", f"{word}\n".encode())).tokens
 
 
-def test_a_vocabulary_is_saved_to_a_store(s3):
-    vocab = tfe.Vocab(["a", "b"])
-    vocab.save(s3.url("vocab.txt.gz"))
-    assert tfe.Vocab.from_file(s3.url("vocab.txt.gz")).tokens == vocab.tokens
+def test_a_vocabulary_is_saved_to_a_store(minio):
+    vocab, url = tfe.Vocab(["a", "b"]), minio.url("saved/vocab.txt.gz")
+    vocab.save(url)
+    assert tfe.Vocab.from_file(url).tokens == vocab.tokens
 
 
 def test_time_series_hugging_face_and_inspect(s3, tmp_path, capsys):

@@ -49,7 +49,8 @@ def history(tmp_path_factory):
     table.delete("id % 4 = 0")
     table.update({"price": "-price"}, predicate="id > 15")
     table.create_checkpoint()
-    table.optimize.compact()
+    deltalake.write_deltalake(table, sales(40, 43), mode="append")
+    assert table.optimize.compact()["numFilesRemoved"]
     table.delete()
     deltalake.write_deltalake(folder, sales(30, 35), mode="append")
     return folder
@@ -60,7 +61,7 @@ def test_each_version(history):
     for version in range(deltalake.DeltaTable(history).version() + 1):
         snapshot = deltalake.DeltaTable(history, version)
         sizes.append(sum(len(batch["id"]) for batch in assert_reads_as(snapshot, snapshot)))
-    assert sizes == [10, 20, 30, 22, 22, 22, 0, 5]
+    assert sizes == [10, 20, 30, 22, 22, 25, 25, 0, 5]
     assert_reads_as(history, snapshot)
     assert_reads_as(history.as_uri(), snapshot)
     both = tfe.ArrowDataset([deltalake.DeltaTable(history, 0), history], "id")

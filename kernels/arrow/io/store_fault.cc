@@ -87,6 +87,7 @@ Error StoreFault(const StoreUrl& url, const arrow::Status& status) {
     return NoBucketError(url);
   }
   if (number == ENOENT || number == ENOTDIR || number == EISDIR ||
+      reason.starts_with("No such file or directory") ||
       reason.starts_with("Not a regular file") ||
       reason.starts_with("Cannot open directory") ||
       says({"Error NO_SUCH_KEY", "Error RESOURCE_NOT_FOUND", "] 404 ",

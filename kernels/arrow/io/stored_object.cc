@@ -1,6 +1,7 @@
 #include "kernels/arrow/io/stored_object.h"
 
 #include <algorithm>
+#include <chrono>
 #include <deque>
 #include <map>
 
@@ -22,6 +23,8 @@ constexpr int64_t kKeptEndsBytes = 128 << 20;
 // Ranges this close are fetched as one.
 constexpr int64_t kMaxHoleBytes = 4 << 10;
 constexpr size_t kRequestsAtOnce = 32;
+// The thread that is opening it may be stuck.
+constexpr std::chrono::seconds kWaitForOpening{2};
 
 // A request that fails is repeated whole. Outside S3 it also has a time limit.
 int64_t MaxRequestBytes(const StoreUrl& url) {
@@ -71,28 +74,6 @@ FileVersion CurrentVersion(const StoreUrl& url, Client& client) {
 
 void CheckVersion(const StoreUrl& url, Client& client, FileVersion version) {
   if (CurrentVersion(url, client) != version) throw ChangedFileError(url.text);
-}
-
-arrow::Result<Bytes> ReadRangeOf(const StoreUrl& url, Client& client,
-                                 const std::string& id, int64_t size,
-                                 ReadRange range) {
-  std::shared_ptr<RandomAccessFile> file = client.open_files.Find(id);
-  if (!file) {
-    arrow::fs::FileInfo info(client.Key(url), arrow::fs::FileType::File);
-    info.set_size(size);
-    ARROW_ASSIGN_OR_RAISE(file, client.files->OpenInputFile(info));
-    if (url.kind == StoreUrl::kGcs) {
-      // At its first use, such a file starts to download the whole object. This
-      // ends that download, and the file is kept so that no other starts.
-      ARROW_RETURN_NOT_OK(file->Seek(size - 1));
-      ARROW_RETURN_NOT_OK(file->Read(2));
-      client.open_files.Keep(id, file, 1);
-    }
-  }
-  ARROW_ASSIGN_OR_RAISE(Bytes bytes, file->ReadAt(range.offset, range.length));
-  if (bytes->size() == range.length) return bytes;
-  return arrow::Status::IOError("it sent ", bytes->size(), " bytes of ",
-                                range.length);
 }
 
 std::vector<ReadRange> Joined(const std::vector<ReadRange>& ranges) {
@@ -156,12 +137,39 @@ StoredObject::StoredObject(StoreUrl url, FileVersion version)
       id_(std::to_string(version.size) + " " +
           std::to_string(version.modified) + " " + Address(url_)) {}
 
+arrow::Result<std::shared_ptr<RandomAccessFile>> StoredObject::Open(
+    Client& client) {
+  arrow::fs::FileInfo info(client.Key(url_), arrow::fs::FileType::File);
+  info.set_size(size());  // Which saves a request.
+  if (url_.kind != StoreUrl::kGcs) return client.files->OpenInputFile(info);
+
+  // At its first use, a file of GCS starts to download the whole object. The
+  // seek ends that download, and the file is kept so that no other starts.
+  const std::unique_lock lock(opening_, kWaitForOpening);
+  if (auto file = client.open_files.Find(id_)) return file;
+  ARROW_ASSIGN_OR_RAISE(auto file, client.files->OpenInputFile(info));
+  ARROW_RETURN_NOT_OK(file->Seek(size() - 1));
+  ARROW_RETURN_NOT_OK(file->Read(2));
+  // The file stays with the version that it found.
+  if (VersionOf(url_, *file) != version_) throw ChangedFileError(url_.text);
+  client.open_files.Keep(id_, file, 1);
+  return file;
+}
+
+arrow::Result<Bytes> StoredObject::Read(Client& client, ReadRange range) {
+  ARROW_ASSIGN_OR_RAISE(const auto file, Open(client));
+  ARROW_ASSIGN_OR_RAISE(Bytes bytes, file->ReadAt(range.offset, range.length));
+  if (bytes->size() == range.length) return bytes;
+  return arrow::Status::IOError("it sent ", bytes->size(), " bytes of ",
+                                range.length);
+}
+
 Request StoredObject::Get(ReadRange range, bool checks_version) {
-  const auto action = [range, checks_version, id = id_, version = version_](
+  const auto action = [self = shared_from_this(), range, checks_version](
                           const StoreUrl& url, Client& client) {
-    const auto bytes = ReadRangeOf(url, client, id, version.size, range);
+    const auto bytes = self->Read(client, range);
     // A failed read seldom says that the object is gone or has shrunk.
-    if (checks_version || !bytes.ok()) CheckVersion(url, client, version);
+    if (checks_version || !bytes.ok()) CheckVersion(url, client, self->version_);
     if (bytes.ok()) return *bytes;
     // The URL is good and the object is there, so whatever it is will pass.
     const Error fault = StoreFault(url, bytes.status());

@@ -2,6 +2,7 @@
 #define TFDATA_EXT_KERNELS_ARROW_IO_STORED_OBJECT_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -18,7 +19,7 @@ namespace tfdata_ext {
 // One version of an object in a store. Every byte that it gives is of that
 // version: Arrow's requests cannot name one, so the store is asked for the
 // version after each read. Any thread may use it.
-class StoredObject {
+class StoredObject : public std::enable_shared_from_this<StoredObject> {
  public:
   using Bytes = std::shared_ptr<arrow::Buffer>;
 
@@ -47,11 +48,14 @@ class StoredObject {
   int64_t Digest(const std::function<int64_t()>& compute);
 
  private:
+  arrow::Result<std::shared_ptr<arrow::io::RandomAccessFile>> Open(Client& client);
+  arrow::Result<Bytes> Read(Client& client, arrow::io::ReadRange range);
   Request Get(arrow::io::ReadRange range, bool checks_version);
 
   const StoreUrl url_;
   const FileVersion version_;
   const std::string id_;
+  std::timed_mutex opening_;
   std::mutex mutex_;
   std::optional<int64_t> digest_;
 };
