@@ -14,7 +14,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from tests.base.test_scale_out import WORKER, running
+from tests.base.test_scale_out import running
 from tests.storage.proxy import Proxy
 from tests.helpers import child_environment, elements, python_command
 from tests.storage import servers
@@ -282,16 +282,26 @@ def test_dropping_an_iterator_does_not_wait_for_retries(s3, kind, prefetches):
     assert time.monotonic() - start < SOON
 
 
-def test_a_worker_of_the_service_reads_each_job_as_it_then_is(s3):
-    service = tf.data.experimental.service
-    dispatcher = service.DispatchServer()
-    with running(WORKER, dispatcher.target.split("://")[1]) as worker:
-        assert worker.stdout.readline() == "ready\n"
+GRAPH_RUNNER = """
+    import sys
+    import tensorflow as tf
+    import tfdata_ext
+
+    for line in sys.stdin:
+        variant = tf.raw_ops.DatasetFromGraph(graph_def=bytes.fromhex(line))
+        dataset = tf.data.experimental.from_variant(variant, tf.TensorSpec([], tf.int64))
+        print(*dataset.as_numpy_iterator(), flush=True)
+"""
+
+
+def test_a_process_that_gets_only_graphs_reads_each_object_as_it_then_is(s3):
+    """As a worker of the tf.data service does, from one job to the next."""
+    with running(GRAPH_RUNNER) as worker:
         for rows in (range(300), range(300, 500)):
             url = s3.put("a", parquet(numbered(rows.start, rows.stop), BLOCK_ROWS))
-            dataset = tfe.ArrowDataset(url, "id", batch_size=50, shuffle=True)
-            shared = service.distribute(service.ShardingPolicy.DYNAMIC, dispatcher.target)
-            assert sorted(values(dataset.apply(shared))) == list(rows)
+            graph = tfe.ArrowDataset(url, "id")._as_serialized_graph().numpy()
+            print(graph.hex(), file=worker.stdin, flush=True)
+            assert list(map(int, worker.stdout.readline().split())) == list(rows)
 
 
 LIVE_ITERATORS = """
