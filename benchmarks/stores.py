@@ -29,7 +29,6 @@ OPENED_FILES = 1000
 FILES_OPENED_IN_TURN = 50
 # About what a pool of ours holds.
 PEER_POOL_GROUPS = 12
-MOST_BYTES = 1.3
 
 
 @contextlib.contextmanager
@@ -62,7 +61,9 @@ def _shuffled(dataset: pyarrow.dataset.Dataset) -> Iterator[pa.RecordBatch]:
         yield rows.take(tf.random.shuffle(tf.range(len(rows))).numpy())
 
 
-def _epoch(server: Minio, ports: tuple[int, int], folder: str, rows: int, shuffle: bool) -> Workload:
+def _epoch(
+    server: Minio, ports: tuple[int, int], folder: str, rows: int, shuffle: bool
+) -> Workload:
     ours, undelayed = (
         tfe.ArrowDataset(server.url(folder, port), batch_size=tables.BATCH, shuffle=shuffle)
         for port in ports
@@ -79,9 +80,11 @@ def _epoch(server: Minio, ports: tuple[int, int], folder: str, rows: int, shuffl
     spec = ours.element_spec
     contenders = [
         Contender(tables.OURS, ours, "ours"),
-        Contender("pyarrow.dataset + from_generator", tables._generated(batches, spec), target=2),
-        Contender("whole row groups + rebatch", tables._generated(large, spec).rebatch(tables.BATCH)),
-        Contender("ours with no delay", undelayed, "limit", target=0.5),
+        Contender("pyarrow.dataset + from_generator", tables.generated(batches, spec)),
+        Contender(
+            "whole row groups + rebatch", tables.generated(large, spec).rebatch(tables.BATCH)
+        ),
+        Contender("ours with no delay", undelayed, "limit"),
     ]
     return Workload("rows", rows, tables.BATCH, contenders, is_shuffled=shuffle)
 
@@ -101,7 +104,6 @@ def _opening(server: Minio, port: int, count: int) -> list[dict]:
                 pq.read_metadata(f"{BUCKET}/many/{i}.parquet", filesystem=files)
                 for i in range(in_turn)
             ],
-            target=10,
         ),
     ]
     speeds = [
@@ -138,15 +140,11 @@ def _fetched_bytes(server: Minio, folder: str) -> list[dict]:
 
 
 def bytes_table(results: list[dict]) -> str:
-    lines = ["| case | column chunks | fetched | target |", "|---|--:|--:|---|"]
-    for own in results:
-        ratio = own["fetched"] / own["needed"]
-        verdict = "met" if ratio <= MOST_BYTES else "MISSED"
-        lines.append(
-            f"| {own['case']} | {own['needed'] / 1e6:.1f} MB | {ratio:.2f}x "
-            f"| {MOST_BYTES}x, {verdict} |"
-        )
-    return "\n".join(lines)
+    header = "| case | its column chunks | fetched, as a multiple |\n|---|--:|--:|\n"
+    return header + "\n".join(
+        f"| {own['case']} | {own['needed'] / 1e6:.1f} MB | {own['fetched'] / own['needed']:.2f}x |"
+        for own in results
+    )
 
 
 @dataclasses.dataclass

@@ -15,10 +15,11 @@ import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.base.test_scale_out import running
-from tests.storage.proxy import Proxy
 from tests.helpers import child_environment, elements, python_command
 from tests.storage import servers
 from tests.storage.helpers import ipc, numbered, parquet, stream, values
+from tests.storage.proxy import Proxy
+from tests.text.test_faults import without_prefetch
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +36,7 @@ def lines(count=ROWS, filler="x"):
 def numbers_in(place, kind):
     """A dataset of the numbers up to ROWS, which takes many requests to read."""
     if kind == "text":
-        dataset = tfe.TokenizedTextDataset(place.put("a", lines()), batch_size=50)
+        dataset = tfe.TokenizedTextDataset(place.put("a", lines()), batch_size=50, pad=True)
         return dataset.map(lambda rows: tf.strings.to_number(rows[:, 0], tf.int64))
     write_bytes = {"parquet": parquet, "ipc": ipc, "stream": stream}[kind]
     url = place.put("a", write_bytes(numbered(0, ROWS), BLOCK_ROWS))
@@ -171,11 +172,10 @@ def test_the_server_stops_and_starts_in_mid_epoch(minio, monkeypatch):
     monkeypatch.setenv(PATIENCE, "0.3")
     minio.put("restart/a.parquet", parquet(numbered(0, ROWS), BLOCK_ROWS))
     minio.put("restart/a.txt", lines(ROWS * 4))
-    text = tfe.TokenizedTextDataset(minio.url("restart/a.txt"), batch_size=50)
-    iterators = [
-        iter(tfe.ArrowDataset(minio.url("restart/a.parquet"), "id", batch_size=70)),
-        iter(text.map(lambda rows: tf.strings.to_number(rows[:, 0], tf.int64))),
-    ]
+    text = tfe.TokenizedTextDataset(minio.url("restart/a.txt"), batch_size=50, pad=True)
+    table = tfe.ArrowDataset(minio.url("restart/a.parquet"), "id", batch_size=70)
+    numbers = text.map(lambda rows: tf.strings.to_number(rows[:, 0], tf.int64))
+    iterators = [iter(without_prefetch(own)) for own in (table, numbers)]
     seen = [next(iterator).numpy().tolist() for iterator in iterators]
     minio.stop()
     try:
@@ -199,21 +199,21 @@ def test_the_server_stops_and_starts_in_mid_epoch(minio, monkeypatch):
 )
 def test_a_checkpoint_in_an_outage_loses_no_row(s3, monkeypatch, tmp_path, kind, fault, error):
     monkeypatch.setenv(PATIENCE, "0")
-    dataset = numbers_in(s3, kind)
+    dataset = without_prefetch(numbers_in(s3, kind))
     iterator = iter(dataset)
     seen = next(iterator).numpy().tolist()
     s3.proxy.fault = lambda request: fault
     seen += until_raises(iterator, error)
     path = tf.train.Checkpoint(it=iterator).write(tmp_path / "checkpoint")
-    s3.proxy.fault = lambda request: None
     monkeypatch.delenv(PATIENCE)
+    s3.proxy.fault = lambda request: None
     restored = iter(dataset)
     tf.train.Checkpoint(it=restored).read(path)
     assert seen + values(iterator) == seen + values(restored) == list(range(ROWS))
 
 
 def test_credentials_that_expire(place):
-    iterator = iter(numbers_in(place, "parquet"))
+    iterator = iter(without_prefetch(numbers_in(place, "parquet")))
     seen = next(iterator).numpy().tolist()
     place.proxy.fault = lambda request: 403
     seen += until_raises(iterator, tf.errors.PermissionDeniedError, "access is denied")
@@ -255,7 +255,9 @@ def test_rows_of_two_versions_are_never_mixed(place, change):
 
 def test_text_that_is_replaced(s3):
     iterator = iter(
-        tfe.TokenizedTextDataset(s3.put("a", lines()), batch_size=50).map(lambda rows: rows[:, 1])
+        tfe.TokenizedTextDataset(s3.put("a", lines()), batch_size=50, pad=True).map(
+            lambda rows: rows[:, 1]
+        )
     )
     next(iterator)
     s3.put("a", lines(filler="y"))

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from tfdata_ext._columns.schema import Schema, Variant, check_readable
-from tfdata_ext._tables.blocks import read_columns
 from tfdata_ext._tables.in_memory import as_table
 from tfdata_ext._tables.parts import Format, Part
+from tfdata_ext._tables.reading_ahead import read_parts
 from tfdata_ext._tables.sources import has_delta_object, open_files
 
 
@@ -60,8 +60,8 @@ class OpenTable:
     def read(self, names: list[str]) -> Iterator[pa.RecordBatch]:
         """Whole columns, in each file's own types."""
         self.check_readable(names)
-        for part in self.parts:
-            yield from read_columns(part, names)
+        blocks = [np.flatnonzero(part.block_rows).tolist() for part in self.parts]
+        yield from (piece for _, piece in read_parts(self.parts, blocks, names))
 
 
 def open_table(source: Any) -> OpenTable:

@@ -13,7 +13,7 @@ namespace tfdata_ext {
 // wants their result any more. Scopes nest.
 class StopScope {
  public:
-  // How often a wait should call ThrowIfStopped.
+  // How often a wait should look.
   static constexpr std::chrono::milliseconds kPollInterval{20};
 
   explicit StopScope(std::function<bool()> is_stopped)
@@ -22,12 +22,16 @@ class StopScope {
   StopScope(const StopScope&) = delete;
   ~StopScope() { innermost_ = outer_; }
 
+  static bool IsStopped() {
+    const StopScope* scope = innermost_;
+    while (scope && !scope->is_stopped_()) scope = scope->outer_;
+    return scope;
+  }
+
   // The fault is a passing one, so that an iterator stays where it is.
   static void ThrowIfStopped() {
-    for (const StopScope* scope = innermost_; scope; scope = scope->outer_) {
-      if (scope->is_stopped_())
-        throw Error(Error::kUnavailable, "The read was cancelled.");
-    }
+    if (IsStopped())
+      throw Error(Error::kUnavailable, "The read was cancelled.");
   }
 
  private:
