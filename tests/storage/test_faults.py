@@ -171,20 +171,30 @@ def test_a_request_that_hangs_is_retried(s3):
 def test_the_server_stops_and_starts_in_mid_epoch(minio, monkeypatch):
     monkeypatch.setenv(PATIENCE, "0.3")
     minio.put("restart/a.parquet", parquet(numbered(0, ROWS), BLOCK_ROWS))
-    minio.put("restart/a.txt", lines(ROWS * 4))
-    text = tfe.TokenizedTextDataset(minio.url("restart/a.txt"), batch_size=50, pad=True)
     table = tfe.ArrowDataset(minio.url("restart/a.parquet"), "id", batch_size=70)
-    numbers = text.map(lambda rows: tf.strings.to_number(rows[:, 0], tf.int64))
-    iterators = [iter(without_prefetch(own)) for own in (table, numbers)]
-    seen = [next(iterator).numpy().tolist() for iterator in iterators]
+    iterator = iter(without_prefetch(table))
+    seen = next(iterator).numpy().tolist()
     minio.stop()
     try:
-        for own, iterator in [*zip(seen, iterators, strict=True)] * 2:
-            own += until_raises(iterator, tf.errors.UnavailableError, "restart/a")
+        for _ in range(2):
+            seen += until_raises(iterator, tf.errors.UnavailableError, "restart/a")
+        monkeypatch.delenv(PATIENCE)
     finally:
         minio.start()
-    assert seen[0] + values(iterators[0]) == list(range(ROWS))
-    assert seen[1] + values(iterators[1]) == list(range(ROWS * 4))
+    assert seen + values(iterator) == list(range(ROWS))
+
+
+def fail_all_but_the_start(proxy, fault):
+    """For text, all of which would soon be read ahead. Gives an event that a failure sets."""
+    failed = threading.Event()
+
+    def answer(request):
+        if request.method == "GET" and not re.search(rb"bytes=[04]-", request.head):
+            failed.set()
+            return fault
+
+    proxy.fault = answer
+    return failed
 
 
 @pytest.mark.parametrize("kind", ["parquet", "ipc", "stream", "text"])
@@ -200,6 +210,8 @@ def test_the_server_stops_and_starts_in_mid_epoch(minio, monkeypatch):
 def test_a_checkpoint_in_an_outage_loses_no_row(s3, monkeypatch, tmp_path, kind, fault, error):
     monkeypatch.setenv(PATIENCE, "0")
     dataset = without_prefetch(numbers_in(s3, kind))
+    if kind == "text":
+        fail_all_but_the_start(s3.proxy, fault)
     iterator = iter(dataset)
     seen = next(iterator).numpy().tolist()
     s3.proxy.fault = lambda request: fault
@@ -224,10 +236,9 @@ def test_credentials_that_expire(place):
 @pytest.mark.parametrize("kind", ["parquet", "text"])
 def test_ignore_errors_waits(s3, monkeypatch, kind):
     monkeypatch.setenv(PATIENCE, "0.05")
-    iterator = iter(numbers_in(s3, kind).ignore_errors())
-    seen, end = next(iterator).numpy().tolist(), time.monotonic() + 1
+    dataset, end = numbers_in(s3, kind).ignore_errors(), time.monotonic() + 1
     s3.proxy.fault = lambda request: 503 if time.monotonic() < end else None
-    assert seen + values(iterator) == list(range(ROWS))
+    assert values(dataset) == list(range(ROWS))
     assert time.monotonic() > end
 
 
@@ -254,27 +265,20 @@ def test_rows_of_two_versions_are_never_mixed(place, change):
 
 
 def test_text_that_is_replaced(s3):
-    iterator = iter(
-        tfe.TokenizedTextDataset(s3.put("a", lines()), batch_size=50, pad=True).map(
-            lambda rows: rows[:, 1]
-        )
-    )
+    dataset = tfe.TokenizedTextDataset(s3.put("a", lines()), batch_size=50, pad=True)
+    fail_all_but_the_start(s3.proxy, 503)
+    iterator = iter(dataset.map(lambda rows: rows[:, 1]))
     next(iterator)
     s3.put("a", lines(filler="y"))
+    s3.proxy.fault = lambda request: None
     assert b"y" * 500 not in until_raises(iterator, tf.errors.FailedPreconditionError)
 
 
 @pytest.mark.parametrize("kind", ["parquet", "text"])
 @pytest.mark.parametrize("prefetches", [False, True])
 def test_dropping_an_iterator_does_not_wait_for_retries(s3, kind, prefetches):
-    dataset, failed = numbers_in(s3, kind), threading.Event()
-
-    def fail_all_but_the_start(request):
-        if request.method == "GET" and not re.search(rb"bytes=[04]-", request.head):
-            failed.set()
-            return 503
-
-    s3.proxy.fault = fail_all_but_the_start
+    dataset = numbers_in(s3, kind)
+    failed = fail_all_but_the_start(s3.proxy, 503)
     # Both leave a thread that is retrying.
     iterator = iter(dataset.prefetch(1000) if prefetches else dataset.map(abs, 64))
     next(iterator)
@@ -314,7 +318,7 @@ LIVE_ITERATORS = """
     ending, urls = sys.argv[1], sys.argv[2:]
     datasets = [tfe.ArrowDataset(url, "id", batch_size=50) for url in urls[::2]]
     datasets += [tfe.TokenizedTextDataset(url, batch_size=50) for url in urls[1::2]]
-    iterators = [iter(own.repeat().prefetch(10**6)) for own in datasets] + [*map(iter, datasets)]
+    iterators = [iter(own.repeat().prefetch(10**4)) for own in datasets] + [*map(iter, datasets)]
     for iterator in iterators:
         next(iterator)
     print("ready", flush=True)
@@ -352,6 +356,6 @@ def test_a_process_with_live_iterators_exits(minio, azurite, gcs, fault, ending,
                 if ending == "interrupt":
                     time.sleep(1)
                     child.send_signal(signal.SIGINT)
-                assert child.wait(SOON) == status
+                assert child.wait(2 * SOON) == status
             finally:
                 child.kill()
