@@ -19,7 +19,6 @@ from tests.helpers import child_environment, elements, python_command
 from tests.storage import servers
 from tests.storage.helpers import ipc, numbered, parquet, stream, values
 from tests.storage.proxy import Proxy
-from tests.text.test_faults import without_prefetch
 
 pytestmark = pytest.mark.slow
 
@@ -41,6 +40,14 @@ def numbers_in(place, kind):
     write_bytes = {"parquet": parquet, "ipc": ipc, "stream": stream}[kind]
     url = place.put("a", write_bytes(numbered(0, ROWS), BLOCK_ROWS))
     return tfe.ArrowDataset(url, "id", batch_size=50)
+
+
+def unbuffered(dataset):
+    """The buffers that tf.data adds by itself hold on to errors as they do to elements."""
+    options = tf.data.Options()
+    options.experimental_optimization.inject_prefetch = False
+    options.experimental_optimization.map_parallelization = False
+    return dataset.with_options(options)
 
 
 def until_raises(iterator, error, match=None):
@@ -172,7 +179,7 @@ def test_the_server_stops_and_starts_in_mid_epoch(minio, monkeypatch):
     monkeypatch.setenv(PATIENCE, "0.3")
     minio.put("restart/a.parquet", parquet(numbered(0, ROWS), BLOCK_ROWS))
     table = tfe.ArrowDataset(minio.url("restart/a.parquet"), "id", batch_size=70)
-    iterator = iter(without_prefetch(table))
+    iterator = iter(unbuffered(table))
     seen = next(iterator).numpy().tolist()
     minio.stop()
     try:
@@ -209,7 +216,7 @@ def fail_all_but_the_start(proxy, fault):
 )
 def test_a_checkpoint_in_an_outage_loses_no_row(s3, monkeypatch, tmp_path, kind, fault, error):
     monkeypatch.setenv(PATIENCE, "0")
-    dataset = without_prefetch(numbers_in(s3, kind))
+    dataset = unbuffered(numbers_in(s3, kind))
     if kind == "text":
         fail_all_but_the_start(s3.proxy, fault)
     iterator = iter(dataset)
@@ -225,7 +232,7 @@ def test_a_checkpoint_in_an_outage_loses_no_row(s3, monkeypatch, tmp_path, kind,
 
 
 def test_credentials_that_expire(place):
-    iterator = iter(without_prefetch(numbers_in(place, "parquet")))
+    iterator = iter(unbuffered(numbers_in(place, "parquet")))
     seen = next(iterator).numpy().tolist()
     place.proxy.fault = lambda request: 403
     seen += until_raises(iterator, tf.errors.PermissionDeniedError, "access is denied")
