@@ -117,7 +117,7 @@ inline void RowFinder::AddRun(int64_t row, int64_t count,
     }
     for (; left > 0; ++chunk, start = 0) {
       const int64_t taken = std::min(left, chunk->rows - start);
-      rows_.push_back({chunk, start, taken});
+      rows_.emplace_back() = {chunk, start, taken};
       left -= taken;
     }
   }
@@ -138,11 +138,6 @@ const char* const* RowFinder::PackedRows() {
         *out++ = packed ? packed + i * row_bytes : nullptr;
     }
     if (has_loose_rows) PackLooseRows();
-  }
-  // All at once, so that the misses overlap.
-  for (const char* row : packed_rows_) {
-    __builtin_prefetch(row, 0, 2);
-    __builtin_prefetch(row + row_bytes - 1, 0, 2);
   }
   return packed_rows_.data();
 }
