@@ -169,7 +169,8 @@ Request StoredObject::Get(ReadRange range, bool checks_version) {
                           const StoreUrl& url, Client& client) {
     const auto bytes = self->Read(client, range);
     // A failed read seldom says that the object is gone or has shrunk.
-    if (checks_version || !bytes.ok()) CheckVersion(url, client, self->version_);
+    if (checks_version || !bytes.ok())
+      CheckVersion(url, client, self->version_);
     if (bytes.ok()) return *bytes;
     // The URL is good and the object is there, so whatever it is will pass.
     const Error fault = StoreFault(url, bytes.status());

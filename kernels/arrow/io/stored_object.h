@@ -48,7 +48,8 @@ class StoredObject : public std::enable_shared_from_this<StoredObject> {
   int64_t Digest(const std::function<int64_t()>& compute);
 
  private:
-  arrow::Result<std::shared_ptr<arrow::io::RandomAccessFile>> Open(Client& client);
+  arrow::Result<std::shared_ptr<arrow::io::RandomAccessFile>> Open(
+      Client& client);
   arrow::Result<Bytes> Read(Client& client, arrow::io::ReadRange range);
   Request Get(arrow::io::ReadRange range, bool checks_version);
 
