@@ -16,7 +16,7 @@ BAZEL := TFDATA_EXT_PYTHON=$(BIN)/python tools/bazel/run
 FUZZ_SECONDS ?= 60
 installed = $(1:%=$(VENV)/.installed-%)
 
-.PHONY: help build test lint format demo bench bazel-test sanitize fuzz test-older clean
+.PHONY: help build servers test lint format demo bench bazel-test sanitize fuzz test-older clean
 # Two pips must not write to one environment. The compilers still run in parallel.
 .NOTPARALLEL:
 
@@ -26,7 +26,10 @@ help:
 build: $(call installed,build) ## Compile the kernels into tfdata_ext/
 	$(BIN)/python setup.py --quiet build_ext --inplace
 
-test: build $(call installed,test demo-data) ## Run the Python tests (ARGS go to pytest)
+servers: ## Install MinIO and Azurite, which the tests and benchmarks of object stores start
+	tools/install_servers.sh
+
+test: build servers $(call installed,test demo-data) ## Run the Python tests (ARGS go to pytest)
 	$(BIN)/python -m pytest --numprocesses=2 $(ARGS)
 
 lint: $(call installed,lint) ## Check format, style and types
@@ -44,7 +47,7 @@ format: $(call installed,lint) ## Format the Python and the C++
 demo: build $(call installed,demo demo-data) ## Train a weather forecaster on real data
 	$(BIN)/python -m examples.weather_forecast
 
-bench: build $(call installed,test) ## Time each workload beside its peers (ARGS go to it)
+bench: build servers $(call installed,test) ## Time each workload beside its peers (ARGS go to it)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 bazel-test: $(call installed,test demo-data) ## Build with Bazel, and run the C++ and Python tests
@@ -64,7 +67,7 @@ check-%: $(call installed,test) ## Install a wheel, sdist or git URL in a new en
 # tests import the installed one.
 OLDER := $(VENV)-older
 COPIED := README.md pyproject.toml setup.py benchmarks docs examples kernels tests tfdata_ext
-test-older: ## Build against requirements/older.txt without isolation, and test (ARGS go to pytest)
+test-older: servers ## Build against requirements/older.txt without isolation, and test (ARGS go to pytest)
 	$(PYTHON) -m venv $(OLDER)
 	$(OLDER)/bin/pip install --quiet --requirement requirements/older.txt $$(grep '^[a-z]' requirements/test.txt)
 	$(OLDER)/bin/pip install --quiet --no-deps --requirement requirements/demo-data.txt

@@ -26,6 +26,7 @@ from benchmarks import (
     report,
     series,
     shuffled,
+    stores,
     tables,
     text,
 )
@@ -69,7 +70,17 @@ def machine() -> dict:
 
 
 def parse_flags(arguments: list[str] | None) -> argparse.Namespace:
-    parts = [*WORKLOADS, "packing", "adapt", "panels", "fit", "cores", "growth", "distinct"]
+    parts = [
+        *WORKLOADS,
+        "packing",
+        "adapt",
+        "panels",
+        "fit",
+        "cores",
+        "stores",
+        "growth",
+        "distinct",
+    ]
     parser = argparse_flags.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)} (default: all)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the size of the data")
@@ -113,6 +124,15 @@ def run(options: argparse.Namespace) -> None:
     if "packing" in chosen:
         results["padding"] = packing.measure_padding(options.scale)
         print("\n" + packing.padding_table(results["padding"]))
+    if "stores" in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            measured = stores.measure_stores(Path(folder), options.scale, CHECK_SCALE)
+        if measured is None:
+            logging.warning("MinIO is not installed, so stores are left out: run `make servers`.")
+        else:
+            record(measured.speed)
+            results["fetched"] = measured.fetched
+            print("\n" + stores.bytes_table(measured.fetched))
     if "growth" in chosen:
         with tempfile.TemporaryDirectory() as folder:
             results["growth"] = growth.measure_growth(Path(folder), options.scale)

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from tfdata_ext._columns import arrow_types
 from tfdata_ext._columns.schema import Schema
-from tfdata_ext._tables.blocks import read_blocks
 from tfdata_ext._tables.pruning import settle
+from tfdata_ext._tables.reading_ahead import read_parts
 from tfdata_ext._tables.row_flags import RowFlags
 from tfdata_ext._tables.table import OpenTable
 
@@ -108,20 +108,15 @@ def evaluate(table: OpenTable, expression: Any) -> RowFlags:
     names = [field.name for field in fields]
     table.check_readable(names)
     keep = RowFlags.none_of(table.rows)
+    first, unsettled = 0, []
+    for part, verdicts in zip(table.parts, settle(table.parts, expression, fields), strict=True):
+        for rows in (part.rows_of(block) for block, is_met in enumerate(verdicts) if is_met):
+            keep.add_all(range(first + rows.start, first + rows.stop))
+        unsettled.append(
+            [i for i, own in enumerate(verdicts) if own is None and part.block_rows[i]]
+        )
+        first += part.rows
 
-    def unsettled() -> Iterator[tuple[int, pa.RecordBatch]]:
-        first = 0
-        for part, verdicts in zip(
-            table.parts, settle(table.parts, expression, fields), strict=True
-        ):
-            for rows in (part.rows_of(block) for block, is_met in enumerate(verdicts) if is_met):
-                keep.add_all(range(first + rows.start, first + rows.stop))
-            blocks = [
-                i for i, verdict in enumerate(verdicts) if verdict is None and part.block_rows[i]
-            ]
-            yield from ((first + row, piece) for row, piece in read_blocks(part, names, blocks))
-            first += part.rows
-
-    for row, piece in _joined(unsettled()):
+    for row, piece in _joined(read_parts(table.parts, unsettled, names)):
         keep.add(row, _rows_that_meet(expression, fields, piece))
     return keep

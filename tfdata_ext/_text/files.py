@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 from tfdata_ext._storage.listing import find_files
-from tfdata_ext._storage.location import Location
+from tfdata_ext._storage.location import Location, for_each
 
 _COMPRESSIONS = {".gz": "gzip", ".zlib": "zlib", ".zst": "zstd", ".bz2": "bz2"}
 # From Python's canonical name to iconv's.
@@ -99,7 +99,10 @@ def find_text_files(name: str, paths: Any, compression_type: Any) -> list[TextFi
                 "file's extension."
             )
     files = []
-    for found in find_files(name, paths):
+    all_found = find_files(name, paths)
+    remote = [found.location for found in all_found if found.location.is_remote]
+    for_each("Opening", Location.text_identity, remote)  # They remember it.
+    for found in all_found:
         if found.location.exists() and not found.location.is_file():
             raise ValueError(
                 f"{found.location} is a pipe or a device, which cannot be read again in each "

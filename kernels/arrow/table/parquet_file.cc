@@ -26,6 +26,8 @@ using parquet::arrow::SchemaField;
 constexpr int64_t kMaxPieceRows = 64 << 10;
 constexpr double kMaxPieceBytes = 256 << 20;
 constexpr int64_t kLocalBufferBytes = 16 << 10, kRemoteBufferBytes = 4 << 20;
+// Of a row group that is decoded in slices. Spark aims at 128 MB.
+constexpr int64_t kMaxFetchedBytes = 256 << 20;
 
 // Adds the stored columns that hold what `path` reaches, from `step` on.
 void AddColumns(const SchemaField& field, const ColumnPath& path, size_t step,
@@ -161,7 +163,9 @@ class ParquetFile : public TableFile {
 
     // A store is asked for all columns at once. A disk is read a page at a
     // time, so that no column is in memory twice.
-    const bool fetches_whole = IsRemote(path_) && !slice_rows;
+    const bool fetches_whole =
+        IsRemote(path_) &&
+        (!slice_rows || StoredBytes(*group) <= kMaxFetchedBytes);
     parquet::ReaderProperties properties = properties_;
     if (!fetches_whole) {
       properties.enable_buffered_stream();
@@ -171,6 +175,7 @@ class ParquetFile : public TableFile {
     // Each read opens the file, so that none stays open however many there are.
     auto file = OpenReader(InputFile(path_), properties);
     if (fetches_whole) {
+      // Lazily, so that the stream hears of all ranges before any is read.
       file->PreBuffer({static_cast<int>(block)}, columns_,
                       arrow::io::IOContext(DecodePool()),
                       arrow::io::CacheOptions::LazyDefaults());
@@ -185,6 +190,16 @@ class ParquetFile : public TableFile {
     }
     rows->Open(std::move(file), arrow_properties_, block, expanded);
     return [rows] { return rows->Next(); };
+  }
+
+  int64_t StoredBytes(const parquet::RowGroupMetaData& group) const {
+    int64_t bytes = 0;
+    for (const int column : columns_) {
+      bytes = SaturatingAdd(
+          bytes, std::max<int64_t>(
+                     group.ColumnChunk(column)->total_compressed_size(), 0));
+    }
+    return bytes;
   }
 
   std::unique_ptr<parquet::ParquetFileReader> OpenReader(

@@ -3,8 +3,9 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <system_error>
 #include <utility>
+
+#include "kernels/core/base/stop_scope.h"
 
 namespace tfdata_ext {
 
@@ -15,6 +16,7 @@ void Task::TryRun() {
     return;
   }
   try {
+    const StopScope stop([this] { return is_unwanted_.load(); });
     std::exchange(work_, nullptr)();
   } catch (...) {
     error_ = std::current_exception();
@@ -27,7 +29,10 @@ void Task::TryRun() {
 void Task::Wait() {
   TryRun();
   std::unique_lock lock(mutex_);
-  done_.wait(lock, [&] { return state_ == kDone; });
+  while (!done_.wait_for(lock, StopScope::kPollInterval,
+                         [&] { return state_ == kDone; })) {
+    if (StopScope::IsStopped()) is_unwanted_ = true;
+  }
 }
 
 void Task::Finish() {
@@ -92,7 +97,7 @@ void Workers::StartThreadIfNeeded() {
       threads_.emplace_back([this] { Work(); });
       pthread_setname_np(threads_.back().native_handle(), "tfdata_ext");
     }
-  } catch (const std::system_error&) {
+  } catch (const std::exception&) {
     // The system has no thread to spare, and Finish needs none.
   }
 }
@@ -105,6 +110,7 @@ std::shared_ptr<Task> Workers::TakeQueued() {
 }
 
 void Workers::Work() {
+  const StopScope stop([this] { return is_stopped_.load(); });
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [&] {

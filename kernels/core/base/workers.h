@@ -3,6 +3,7 @@
 
 // Work that other threads may do ahead of the one that needs it.
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <exception>
@@ -33,6 +34,8 @@ class Task {
   std::condition_variable done_;
   enum { kWaiting, kRunning, kDone } state_ = kWaiting;
   std::exception_ptr error_;
+  // Passes the StopScope of a thread that waits on to the one that runs it.
+  std::atomic<bool> is_unwanted_ = false;
 };
 
 // Threads that run tasks in order. They start as they are needed.
@@ -62,7 +65,7 @@ class Workers {
   std::deque<std::weak_ptr<Task>> queue_;
   int limit_ = 0;
   int running_ = 0;
-  bool is_stopped_ = false;
+  std::atomic<bool> is_stopped_ = false;
   std::vector<std::thread> threads_;
 };
 

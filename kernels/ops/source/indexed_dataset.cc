@@ -50,6 +50,7 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
     std::lock_guard lock(mutex_);
     *end_of_sequence = false;
     return AfterPause(Guarded([&] {
+      const StopScope stop = UntilCancelled(ctx);
       std::optional<BatchMaker::Element> element = Next(ctx);
       *end_of_sequence = !element;
       if (!element) return maker_.reset();

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/core/base/stop_scope.h"
 #include "kernels/ops/base/kernel_dataset.h"
 #include "kernels/ops/source/source_state.h"
 #include "kernels/ops/source/split.h"
@@ -79,6 +80,14 @@ class SourceIterator : public tf::data::DatasetIterator<Dataset> {
         ctx->options() ? ctx->options()->autotune_options().cpu_budget() : 0;
     const int most = budget > 0 ? std::min(budget, kMaxThreads) : kMaxThreads;
     return std::clamp(ctx->runner_threadpool_size(), 1, most) - 1;
+  }
+
+  // While it lasts, cancelling the iterator ends this thread's waits for a
+  // store.
+  static StopScope UntilCancelled(tf::data::IteratorContext* ctx) {
+    return StopScope([manager = ctx->cancellation_manager()] {
+      return manager && manager->IsCancelled();
+    });
   }
 
   // Whether the tf.data service hands out the work, instead of a whole epoch.

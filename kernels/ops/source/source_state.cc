@@ -75,8 +75,7 @@ class SourceStateOp : public tf::OpKernel {
           ThrowIfError(tf::data::ParseVectorArgument(ctx, "paths", &paths));
           auto state = std::make_shared<SourceState>(
               seed, ticket ? ClaimTable(ticket) : nullptr);
-          for (const tf::tstring& path : paths)
-            state->files().CheckUnchanged(path);
+          for (const tf::tstring& path : paths) state->files().Add(path);
           tf::Tensor output(tf::DT_VARIANT, {});
           output.scalar<tf::Variant>()() =
               StateVariant{std::move(state), shuffles_ ? ++last_identity_ : 0};

@@ -143,8 +143,12 @@ class TableItems : public ItemSource {
     const bool fits =
         layout_.row_bytes() <=
         table_.index.size_of(index).decoded_bytes * 1.1 / block.rows;
-    return blocks_->Read(block, table_.index.RowsInBlock(slice),
-                         packs_blocks() && fits ? &packing : nullptr);
+    const auto rows =
+        blocks_->Read(block, table_.index.RowsInBlock(slice),
+                      packs_blocks() && fits ? &packing : nullptr);
+    // Another dataset may have found a newer version of the object meanwhile.
+    if (IsRemote(file.path)) table_.state.files().CheckUnchanged(file.path);
+    return rows;
   }
 
   const TableView table_;

@@ -173,6 +173,7 @@ class TextIterator : public SourceIterator<TextDataset>, private TextHost {
     std::lock_guard lock(mutex_);
     *end_of_sequence = false;
     return AfterPause(Guarded([&] {
+      const StopScope stop = UntilCancelled(ctx);
       cancellation_ = ctx->cancellation_manager();
       text_->set_threads(BeginElement(ctx));
       *end_of_sequence = !text_->Next([&](const TextBatch& batch) {
@@ -229,6 +230,9 @@ class TextIterator : public SourceIterator<TextDataset>, private TextHost {
   }
 
   std::unique_ptr<ByteSource> Open(const TextFile& file) override {
+    // The first check asks the store, and so decides which version is opened.
+    if (IsRemote(file.path))
+      dataset()->state().files().CheckUnchanged(file.path);
     std::unique_ptr<ByteSource> source = OpenText(file);
     // After opening, from when the source itself notices a change.
     dataset()->state().files().CheckUnchanged(file.path);
