@@ -76,6 +76,8 @@ class _Connection(socketserver.StreamRequestHandler):
     def _pass_on(self, head, upstream, replies):
         """Returns whether the connection goes on."""
         proxy, request = self.server, Request(*head.decode().split()[:2], head)
+        if re.search(rb"(?im)^expect: *100-continue", head):
+            self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         body = b"".join(_body(head, self.rfile))
         proxy.requests.append(request)
         time.sleep(proxy.delay)
@@ -90,6 +92,8 @@ class _Connection(socketserver.StreamRequestHandler):
 
         upstream.sendall(head + body)
         reply = _head(replies)
+        if reply.startswith(b"HTTP/1.1 100"):
+            reply = _head(replies)
         if not reply or (fault == "cut" and request.method == "HEAD"):
             return False
         self.wfile.write(reply)

@@ -205,6 +205,28 @@ def test_text_and_vocabularies(place, tmp_path):
         assert word in tfe.Vocab.from_file(place.put("vocab", f"{word}\n".encode())).tokens
 
 
+def test_a_glob_that_ends_in_a_slash_matches_only_folders(s3, tmp_path):
+    s3.upload(write(tmp_path, {"a": parquet(numbered(0, 2)), "b/c": parquet(numbered(2, 4))}))
+    for source in (f"{tmp_path}/*/", s3.url("*/")):
+        assert values(tfe.ArrowDataset(source, "id", batch_size=9)) == [2, 3]
+
+
+def test_columns_are_adapted_saved_and_loaded(s3):
+    rows = pa.table({"city": ["b", "a", "b", "c"], "price": [1.0, 3.0, 1.0, 3.0]})
+    s3.put("rows/a.parquet", parquet(rows, 3))
+    columns = tfe.adapt((tfe.Category("city"), tfe.Scale("price")), s3.url("rows"))
+    assert columns == (tfe.Category("city", ["b", "a", "c"]), tfe.Scale("price", 2, 1))
+    url = s3.url("columns.json")
+    with pytest.raises(FileNotFoundError):
+        tfe.load_columns(url)
+    for saved in (columns, "city"):
+        tfe.save_columns(saved, url)
+        assert tfe.load_columns(url) == saved
+    for folder in ("rows", "new/"):
+        with pytest.raises(IsADirectoryError):
+            tfe.save_columns(columns, s3.url(folder))
+
+
 def test_a_vocabulary_is_saved_to_a_store(minio):
     vocab, url = tfe.Vocab(["a", "b"]), minio.url("saved/vocab.txt.gz")
     vocab.save(url)

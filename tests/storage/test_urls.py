@@ -29,6 +29,8 @@ SECRET = "hunter2hunter2"
         (f"abfs://account:{SECRET}@container/a", "AZURE_STORAGE_SAS_TOKEN"),
         (f"abfss://account@container/a?sv=1&%73ig={SECRET}", "AZURE_STORAGE_SAS_TOKEN"),
         (f"abfs://account@container/a?client_secret={SECRET}", "AZURE_CLIENT_SECRET"),
+        (Path(f"s3://key:{SECRET}@bucket/a"), "AWS_SECRET_ACCESS_KEY"),
+        (f" s3://key:{SECRET}@bucket/a", "AWS_SECRET_ACCESS_KEY"),
         (f"https://127.0.0.1/a?sig={SECRET}", "environment"),
     ],
 )
@@ -46,10 +48,22 @@ def test_each_reader_refuses_a_secret(s3):
         tfe.TokenizedTextDataset,
         tfe.from_huggingface,
         tfe.Vocab.from_file,
+        tfe.load_columns,
+        lambda url: tfe.save_columns("id", url),
+        lambda url: tfe.adapt(tfe.Scale("id"), url),
     ):
         with pytest.raises(ValueError, match="holds a password") as raised:
             read(url)
         assert SECRET not in str(raised.value)
+    with pytest.raises(TypeError, match="got a list") as raised:
+        tfe.ArrowDataset([[url]])
+    assert SECRET not in str(raised.value)
+    assert not s3.proxy.requests
+
+
+def test_a_path_after_the_options_is_refused(s3):
+    with pytest.raises(ValueError, match="Put the path before"):
+        tfe.ArrowDataset(s3.url("folder") + "/a.parquet")
     assert not s3.proxy.requests
 
 

@@ -49,7 +49,9 @@ def given_locations(name: str, value: Any) -> list[Location]:
                 "Pass the list of paths instead of mapping over them."
             )
         if not is_path(path) and not isinstance(path, Location):
-            raise TypeError(f"{name} must be a path, a glob or a list of those, got {path!r:.200}.")
+            # A URL in it may hold a secret.
+            got = f"a {type(path).__name__}" if ":/" in repr(path) else repr(path)
+            raise TypeError(f"{name} must be a path, a glob or a list of those, got {got:.200}.")
     if not paths:
         raise FileNotFoundError(f"{name} is an empty list. Pass at least one path.")
     return [Location.of(path) for path in paths]

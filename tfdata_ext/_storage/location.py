@@ -1,5 +1,6 @@
 """The one place in Python that knows what a path is."""
 
+import contextlib
 import dataclasses
 import fnmatch
 import glob
@@ -16,7 +17,8 @@ from tfdata_ext._base import bridge
 from tfdata_ext._storage import store
 from tfdata_ext._storage.catalog import Catalog, Key
 from tfdata_ext._storage.side_by_side import with_progress
-from tfdata_ext._storage.url import Url
+from tfdata_ext._storage.url import Url, refuse_secret
+from tfdata_ext._storage.whole_files import write_whole
 
 _Result = TypeVar("_Result")
 
@@ -41,11 +43,13 @@ class Location:
         url = Url.parse(text := os.fsdecode(path))
         if url and url.is_store:
             key = tuple(filter(None, url.path.split("/")))
-            return StoreLocation.at(Catalog(url), key)
+            location = StoreLocation.at(Catalog(url), key)
+            return dataclasses.replace(location, ends_in_slash=url.path.endswith("/"))
         if url and url.scheme == "file":
             if url.authority not in ("", "localhost"):
                 raise ValueError(f"{text} names a host. Write a local path as file:///folder/file.")
             return Location(url.path)
+        refuse_secret(text)
         return Location(text)
 
     def __str__(self) -> str:
@@ -123,8 +127,7 @@ class Location:
             return file.read()
 
     def write(self, data: bytes) -> None:
-        with open(self.path, "wb") as file:
-            file.write(data)
+        write_whole(self.path, data)
 
     def ends(self, count: int) -> tuple[bytes, bytes]:
         """The first and the last `count` bytes, which overlap in a short file."""
@@ -149,6 +152,7 @@ class StoreLocation(Location):
 
     key: Key
     catalog: Catalog = dataclasses.field(compare=False, repr=False)
+    ends_in_slash: bool = dataclasses.field(default=False, compare=False)
     is_remote: ClassVar[bool] = True
 
     @classmethod
@@ -218,12 +222,12 @@ class StoreLocation(Location):
                 keys = list(dict.fromkeys(keys))
                 continue
             catalog.list_each(keys)
+            takes_files = index == len(patterns) - 1 and not self.ends_in_slash
             keys = [
                 (*key, name)
                 for key in keys
                 for name in catalog.names(key)
-                if _is_match(name, pattern)
-                and (index == len(patterns) - 1 or catalog.is_folder((*key, name)))
+                if _is_match(name, pattern) and (takes_files or catalog.is_folder((*key, name)))
             ]
         catalog.list_whole(filter(catalog.is_folder, keys))
         return {self.at(catalog, key) for key in keys}
@@ -239,6 +243,12 @@ class StoreLocation(Location):
         return store.read(self.url, 0, store.current_size(self.url))
 
     def write(self, data: bytes) -> None:
+        # A store would take it, and the object would then hide the folder.
+        is_folder = self.ends_in_slash
+        with contextlib.suppress(PermissionError):  # A role may be allowed only to write.
+            is_folder = is_folder or self.is_folder()
+        if is_folder:
+            raise IsADirectoryError(f"{self} is a folder. Add a file's name, before any ?.")
         store.write(self.url, data)
 
     def ends(self, count: int) -> tuple[bytes, bytes]:

@@ -6,6 +6,9 @@ from urllib.parse import parse_qsl, unquote
 
 _URL = re.compile(r"([A-Za-z][\w+.-]*)://([^/?]*)([^?]*)\??(.*)", re.DOTALL)
 _SECRET_OPTION = re.compile(r"sig|secret|token|password|key|credential(?!_kind)", re.IGNORECASE)
+# One of these ends most URLs, and none holds a slash.
+_WORD_OPTIONS = ("region", "scheme", "enable_tls", "credential_kind")
+_MANGLED_URL = re.compile(r"(s3|gs|gcs|abfss?)://?(\S*)")
 _S3 = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (and AWS_SESSION_TOKEN), or name AWS_PROFILE"
 _GCS = "a file that GOOGLE_APPLICATION_CREDENTIALS names"
 _AZURE = "AZURE_STORAGE_SAS_TOKEN, or in AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET"
@@ -32,6 +35,8 @@ class Url:
                 "graphs and logs. Take it out, and put it in the environment of each process that "
                 f"reads: in {_STORES.get(url.scheme, 'the variables that docs/stores.md lists')}."
             )
+        if url.is_store and any("/" in url.options.get(name, "") for name in _WORD_OPTIONS):
+            raise ValueError(f"{url} has a path after its options. Put the path before the ?.")
         return url
 
     def _has_secret(self) -> bool:
@@ -64,3 +69,9 @@ class Url:
         """Escapes only what would be read otherwise, so that it looks as the user wrote it."""
         path = re.sub("%(?=[0-9A-Fa-f]{2})", "%25", self.path).replace("?", "%3F")
         return self.root + path + ("?" + self.query if self.query else "")
+
+
+def refuse_secret(text: str) -> None:
+    """For what is no URL, but was: pathlib has dropped a slash, or a space has come before it."""
+    if match := _MANGLED_URL.match(text.lstrip()):
+        Url.parse(f"{match[1]}://{match[2]}")
