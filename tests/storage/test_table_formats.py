@@ -3,7 +3,9 @@
 import datetime
 import decimal
 import json
+import shutil
 import sys
+from urllib.parse import quote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -89,6 +91,33 @@ def test_an_old_version_in_a_store(history, s3):
     assert_reads_as(snapshot, deltalake.DeltaTable(history, 4))
     graph = tfe.ArrowDataset(snapshot)._as_serialized_graph().numpy()
     assert s3.prefix.encode() in graph and options["AWS_SECRET_ACCESS_KEY"].encode() not in graph
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["t#1", "t?1", "5%", "t é"])
+def test_an_odd_name_does_not_lead_to_another_log(s3, tmp_path, name):
+    deltalake.write_deltalake(tmp_path / "new", numbered(0, 3))
+    shutil.copytree(tmp_path / "new", tmp_path / "t")
+    deltalake.DeltaTable(tmp_path / "new").delete("id = 0")
+    (tmp_path / "new").rename(tmp_path / name)
+    s3.upload(tmp_path)
+    assert elements(tfe.ArrowDataset(s3.url(quote(name)), "id")) == [1, 2]
+
+
+def test_an_escape_in_the_path_is_refused(tmp_path):
+    deltalake.write_deltalake(tmp_path / "t", numbered(0, 3))
+    shutil.copytree(tmp_path / "t", tmp_path / "%74")
+    with pytest.raises(ValueError, match="another folder's log"):
+        tfe.ArrowDataset(tmp_path / "%74")
+
+
+@pytest.mark.slow
+def test_a_log_that_is_denied(history, s3):
+    url = s3.upload(history)
+    s3.proxy.fault = lambda request: 403 if b"object_store" in request.head else None
+    with pytest.raises(PermissionError, match="Check the credentials") as raised:
+        tfe.ArrowDataset(url)
+    assert "\x1b" not in str(raised.value)
 
 
 def test_partitions_have_their_declared_types(tmp_path):

@@ -1,9 +1,10 @@
 """Between a location and the address that `deltalake` has for it, which has its own client."""
 
+import dataclasses
 import os
 import re
 from collections.abc import Mapping
-from urllib.parse import unquote, urlencode, urlsplit
+from urllib.parse import quote, unquote, urlencode, urlsplit
 
 from tfdata_ext._storage.location import Location, StoreLocation
 from tfdata_ext._storage.url import Url
@@ -41,9 +42,15 @@ def _azure_address(url: Url) -> tuple[str, dict[str, str | None]]:
 
 def delta_address(folder: Location) -> tuple[str, dict[str, str]]:
     """The table's URI and `storage_options`. Credentials are left to the environment."""
+    if any(unquote(name) != name for name in folder.absolute().names):
+        raise ValueError(
+            f"{folder} is a Delta table with an escape such as %20 in its path, for which "
+            "`deltalake` would read another folder's log. Rename it, or pass a list of files."
+        )
     if not isinstance(folder, StoreLocation):
         return folder.absolute().path, {}
-    url = folder.url
+    # Unescaped, a # or a ? would end the path, and another table's log would be read.
+    url = dataclasses.replace(folder.url, path=quote(folder.url.path, errors="surrogateescape"))
     endpoint = _endpoint(url.options)
     options: dict[str, str | None]
     if url.scheme == "s3":

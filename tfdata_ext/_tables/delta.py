@@ -1,6 +1,7 @@
 """A Delta Lake table as the Parquet files of one snapshot. `deltalake` reads the log."""
 
 import dataclasses
+import os
 import re
 import sys
 from typing import Any
@@ -25,6 +26,14 @@ _HARMLESS_FEATURES = {
     "variantType-preview",
 }
 _MAX_READER_VERSION = 3
+_SECRET_VARIABLES = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AZURE_CLIENT_SECRET",
+)
+# `deltalake` gives a refusal as a plain OSError, so only the words tell.
+_REFUSAL = re.compile("lacked (the necessary privileges|valid authentication)")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,6 +80,15 @@ def _refuse_unreadable(table: Any, folder: Location) -> None:
     )
 
 
+def _reason(error: Exception) -> str:
+    """Without colors, and without the credentials that a store's reply may repeat."""
+    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    for name in _SECRET_VARIABLES:
+        if len(secret := os.environ.get(name, "")) >= 8:  # A shorter one is a placeholder.
+            text = text.replace(secret, "...")
+    return re.sub(r"sig=[^&\s]*", "sig=...", " ".join(text.split()))[:500].rstrip(".")
+
+
 def _load(folder: Location) -> Any:
     try:
         import deltalake
@@ -83,10 +101,12 @@ def _load(folder: Location) -> Any:
     try:
         return interruptible.call(lambda: deltalake.DeltaTable(uri, storage_options=options))
     except (deltalake.exceptions.DeltaError, OSError) as error:
-        reason = re.sub(r"sig=[^&\s]*", "sig=...", " ".join(str(error).split()))[:500]
-        message = f"The log of the Delta table {folder} cannot be read: {reason.rstrip('.')}."
+        reason = _reason(error)
+        message = f"The log of the Delta table {folder} cannot be read: {reason}."
         if isinstance(error, FileNotFoundError | PermissionError):
             raise type(error)(message) from None
+        if _REFUSAL.search(reason):
+            raise PermissionError(f"{message} Check the credentials.") from None
         if isinstance(error, OSError) and folder.is_remote:
             raise tf.errors.UnavailableError(None, None, f"{message} Try again.") from None
         raise ValueError(f"{message} Restore it, or pass a list of files.") from None
