@@ -297,3 +297,9 @@ def test_functions_export_and_the_service(words, tmp_path):
     assert sorted(elements(served)) == sorted(elements(tfe.ArrowDataset(words, columns)))
     worker.stop()
     dispatcher.stop()
+
+
+def test_values_keep_their_order_when_the_list_is_changed():
+    category = Category("c", ["b", "a"])
+    category.values.sort()
+    assert category.values == ["b", "a"]

@@ -138,6 +138,22 @@ def test_other_ways_to_give_a_column():
     assert tfe.Encoder(Category("c", ["a"]))({"c": [lists, flags]}).to_list() == [[0, 2], []]
 
 
+def test_a_masked_value_is_null():
+    encode = tfe.Encoder((Category("c", ["a"]), Scale("x", 1, 1), IsNull("x")))
+    raw = {"c": np.ma.array(["a", "a"], mask=[1, 0]), "x": np.ma.array([3, 9], mask=[0, 1])}
+    assert plain(encode(raw)) == ([0, 2], [2, 0], [False, True])
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_a_float_that_may_be_rounded_gets_no_id(dtype):
+    edge = 2 ** (np.finfo(dtype).nmant + 1)
+    encode = tfe.Encoder(Category("c", [edge - 1, edge, edge + 1]))
+    assert plain(encode({"c": np.array([edge - 1, np.nan], dtype)})) == [2, 0]
+    for value in (edge + 1, -edge - 1):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="rounds large integers"):
+            encode({"c": np.array([value, np.nan], dtype)})
+
+
 @pytest.mark.parametrize(
     "selector, given, error, message",
     [

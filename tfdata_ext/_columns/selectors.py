@@ -145,8 +145,8 @@ class Category:
 
     @property
     def values(self) -> list[Any] | None:
-        """The known values in the order of their ids, or None before `adapt`."""
-        return None if self._values is None else self._values.as_list
+        """A new list of the known values in the order of their ids, or None before `adapt`."""
+        return None if self._values is None else list(self._values.as_list)
 
     @property
     def size(self) -> int:

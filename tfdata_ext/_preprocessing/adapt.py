@@ -120,7 +120,7 @@ def adapt(
         filter: As for `ArrowDataset`.
         subset: Likewise. Pass that of the training set.
         subset_by: Likewise.
-        split: As for `from_huggingface`. A folder of several splits needs it.
+        split: As for `from_huggingface`. Without it, a folder is read as `ArrowDataset` reads it.
         config: Likewise.
 
     Example:

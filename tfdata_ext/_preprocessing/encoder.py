@@ -17,6 +17,8 @@ from tfdata_ext._preprocessing.raw_columns import RawColumn, Shaping, checked, e
 
 _Step = Callable[[Mapping[str, Any]], Any]
 _MISSING = -1
+# From 2 to this power on, a float may be the rounding of another integer.
+_EXACT_BITS = {tf.bfloat16: 8, tf.float16: 11, tf.float32: 24, tf.float64: 53}
 
 
 def _constant(what: str, value: Any, dtype: tf.DType) -> tf.Tensor | None:
@@ -33,6 +35,16 @@ def _table_of(values: CategoryValues) -> tf.lookup.StaticHashTable:
         )
 
 
+def _unrounded(name: str, values: tf.Tensor) -> tf.Tensor:
+    if not values.dtype.is_floating:
+        return values
+    message = (
+        f'Column "{name}" is {values.dtype.name}, which rounds large integers. Pass integers, with '
+        "nulls as a pair (values, is_null), in place of"
+    )
+    return checked(values, tf.abs(values) < 2.0 ** _EXACT_BITS[values.dtype], message, values)
+
+
 def _texts(category: Category, values: tf.Tensor, is_null: tf.Tensor) -> tf.Tensor:
     known, is_text = category._known(), values.dtype == tf.string
     if len(known) and known.is_text != is_text:
@@ -43,7 +55,7 @@ def _texts(category: Category, values: tf.Tensor, is_null: tf.Tensor) -> tf.Tens
     if not is_text and values.dtype != tf.uint64:
         # pandas holds integers with nulls as floats.
         values = tf.where(is_null, tf.zeros_like(values), values)
-        values = exact_cast(category.name, values, tf.int64)
+        values = exact_cast(category.name, _unrounded(category.name, values), tf.int64)
     return values if is_text else tf.strings.as_string(values)
 
 

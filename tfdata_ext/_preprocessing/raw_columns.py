@@ -85,6 +85,8 @@ class RawColumn:
 
     @classmethod
     def of(cls, name: str, given: Any) -> "RawColumn":
+        if isinstance(given, np.ma.MaskedArray):
+            given = given.filled(), np.ma.getmaskarray(given)
         given, flags = given if _is_pair(given) else (given, None)
         values = _as_tensor(name, given)
         mark = tf.math.is_nan if values.dtype.is_floating else lambda own: tf.zeros_like(own, bool)
