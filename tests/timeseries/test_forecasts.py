@@ -10,7 +10,9 @@ import tfdata_ext as tfe
 from tests.helpers import check_checkpoints, elements, with_threads
 from tests.table_files import write
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning", "ignore:Future of .* which label rows are missing"
+)
 
 SOLD = tfe.Scale("sold", per_window=True)
 SALES = pa.table(
@@ -60,6 +62,36 @@ def test_statistics_of_large_values_that_vary_by_one(level, dtype):
     if level < 1e15:
         expected = (small - small.mean(1, keepdims=True)) / small.std(1, keepdims=True)
         np.testing.assert_allclose(next(iter(dataset)), expected, atol=1e-6)
+
+
+def test_values_that_differ_by_rounding_alone_have_the_scale_one():
+    dataset = windows([0.1 + 0.2, 0.3, 0.3, 0.4], labels=SOLD, size=3)
+    ((window, label),) = dataset
+    np.testing.assert_allclose([*window, label], [0, 0, 0, 0.1], atol=1e-7)
+    assert dataset.keys()["sold_scale"].to_pylist() == [1]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("fill_nulls", [True, False])
+@pytest.mark.parametrize(
+    "price",
+    [
+        tfe.Column("price", dtype=tf.float32),
+        tfe.Stack([tfe.Observed(), "price"]),
+        tfe.Scale("price", per_window=True),
+        tfe.Category("price", range(10)),
+    ],
+)
+def test_a_future_that_gives_the_missing_labels_away_is_pointed_out(price, fill_nulls):
+    def make(inputs, **options):
+        sales(tfe.Future(inputs), SOLD, **{"size": 1, "fill_nulls": fill_nulls, **options})
+
+    with pytest.warns(UserWarning, match=r"Future of \['price'\] .* which label rows"):
+        make(price)
+    make(price, ffill=True)
+    make(price, skip_nulls=True, fill_nulls=False)
+    make(price, filter=pc.field("day") < 4)  # Only plans are added.
+    make(["day", "shop", tfe.Column("price", fill=9)])
 
 
 def test_labels_reach_no_input_center_or_scale():
@@ -202,6 +234,21 @@ def test_origins_in_each_kind_of_time(times, origins):
 def test_an_origin_that_no_series_has_is_pointed_out(freq):
     with pytest.warns(UserWarning, match=r"origins has \[4.5, 99\]"):
         assert len(sales("sold", origins=[4.5, 5, 99], freq=freq)) == 2
+
+
+@pytest.mark.parametrize(
+    "options, origins, missed",
+    [
+        ({}, [2, 4, 6], "6"),
+        ({"freq": None}, [1, 5, 6], "1, 6"),
+        ({"freq": None, "time": None}, [0, 2, 4], "0, 4"),
+    ],
+)
+def test_an_origin_with_rows_but_no_window_is_pointed_out(options, origins, missed):
+    options = {"size": 1, "label_size": 2, "by": None, **options}
+    source = SALES[:5] if "time" in options else SALES.take([4, 2, 0, 3, 1])
+    with pytest.warns(UserWarning, match=rf"origins has \[{missed}\], at"):
+        sales("sold", source=source, origins=origins, **options)
 
 
 @pytest.mark.parametrize(

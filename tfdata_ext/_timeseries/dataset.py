@@ -17,6 +17,7 @@ from tfdata_ext._tables.table import open_table
 from tfdata_ext._timeseries.arrays import array_source, is_array_of_steps
 from tfdata_ext._timeseries.items import WindowItems
 from tfdata_ext._timeseries.latest import latest_windows
+from tfdata_ext._timeseries.leaks import warn_of_telling_fills
 from tfdata_ext._timeseries.nulls import NullRules
 from tfdata_ext._timeseries.panel import Panel, timeline_of
 from tfdata_ext._timeseries.planner import Plan, Steps
@@ -178,6 +179,7 @@ class TimeseriesDataset(IndexedDataset):
         nulls = NullRules(plan, timeline, ffill, skip_nulls)
         panel = Panel(plan, geometry, timeline, nulls, load_columns(plan, timeline, nulls))
         windows = find_windows(timeline, nulls.is_skipped, geometry, label_range, origins)
+        warn_of_telling_fills(panel)
         items = _shard_of(windows, reading, panel, plan.structure, geometry.key_row)
         super().__init__(items, reading, name)
 

@@ -149,14 +149,18 @@ class Grid(Timeline):
     def rows_before(self, bound: Any) -> np.ndarray:
         return self._count(self.series.times.bound("label_range", bound), includes=False)
 
-    def rows_at(self, origins: list[Any]) -> tuple[np.ndarray, list[Any]]:
-        rows, absent = [], []
-        for origin in origins:
-            before = self._count(self.series.times.bound("origins", origin), includes=False)
-            up_to = self._count(self.series.times.floor("origins", origin), includes=True)
-            rows.append((self.starts + before)[up_to > before])
-            absent += [] if len(rows[-1]) else [origin]
-        return np.unique(np.concatenate(rows)), absent
+    def _rows_at(self, origin: Any) -> np.ndarray:
+        before = self._count(self.series.times.bound("origins", origin), includes=False)
+        up_to = self._count(self.series.times.floor("origins", origin), includes=True)
+        return (self.starts + before)[up_to > before]
+
+    def rows_at(self, origins: list[Any]) -> np.ndarray:
+        return np.unique(np.concatenate([self._rows_at(origin) for origin in origins]))
+
+    def missed(self, origins: list[Any], rows: np.ndarray) -> list[Any]:
+        is_given = np.zeros(self.size, bool)
+        is_given[rows] = True
+        return [origin for origin in origins if not is_given[self._rows_at(origin)].any()]
 
     def key_table(self, numbers: np.ndarray, rows: np.ndarray) -> pa.Table:
         times = self._frequency.times(self._firsts[numbers], rows - self.starts[numbers])

@@ -70,8 +70,7 @@ class NullRules:
     def _is_trained_on(self, column: LoadedColumn) -> np.ndarray:
         timeline = self._timeline
         stops = timeline.future_stops if column in self._future else timeline.history_stops
-        lengths = np.column_stack([stops - timeline.starts, timeline.stops - stops])
-        return np.repeat(np.tile([True, False], len(stops)), lengths.ravel())
+        return timeline.is_before(stops)
 
     def apply(
         self,

@@ -177,6 +177,10 @@ class Series:
             )
         return is_before
 
+    def missed(self, origins: list[Any], sorted_rows: np.ndarray) -> list[Any]:
+        """The times that none of these rows is at."""
+        return self.times.is_among(origins, self._places(sorted_rows))[1]
+
     def stored_times(self, sorted_rows: np.ndarray, is_absent: np.ndarray) -> pa.ChunkedArray:
         places = self._places(np.where(is_absent, 0, sorted_rows))
         return self._columns[self.times.name].take(pa.array(places, mask=is_absent))

@@ -98,12 +98,12 @@ class _TextWithOffsets(Times):
         is_on_clock = self._is_on_clock("label_range", value)
         return self._clocks.is_before(value) if is_on_clock else super().is_before(value)
 
-    def is_among(self, origins: list[Any]) -> tuple[np.ndarray, list[Any]]:
+    def is_among(self, origins: list[Any], rows: Any) -> tuple[np.ndarray, list[Any]]:
         on_clock = [own for own in origins if self._is_on_clock("origins", own)]
-        is_among, absent = super().is_among([own for own in origins if own not in on_clock])
+        is_among, absent = super().is_among([own for own in origins if own not in on_clock], rows)
         if not on_clock:
             return is_among, absent
-        is_on_clock, also_absent = self._clocks.is_among(on_clock)
+        is_on_clock, also_absent = self._clocks.is_among(on_clock, rows)
         return is_among | is_on_clock, absent + also_absent
 
 

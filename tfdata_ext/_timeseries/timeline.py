@@ -55,6 +55,11 @@ class Timeline:
         is_start[self.starts] = True
         return is_start
 
+    def is_before(self, stops: np.ndarray) -> np.ndarray:
+        """For each row, whether it comes before the one of `stops` that is in its series."""
+        lengths = np.column_stack([stops - self.starts, self.stops - stops])
+        return np.repeat(np.tile([True, False], len(stops)), lengths.ravel())
+
     def label(self, row: int) -> str:
         """Such as "the series station='EWR'"."""
         return self.series.label(self.series.key_starts[self.keys[interval_of(self.starts, row)]])
@@ -88,15 +93,20 @@ class Timeline:
             return np.minimum(self.stops - self.starts, _row_number("label_range", bound))
         return np.add.reduceat(self.series.is_before(bound), self.starts, dtype=np.int64)
 
-    def rows_at(self, origins: list[Any]) -> tuple[np.ndarray, list[Any]]:
-        """The rows at these times in rising order, and the times that no row is at."""
+    def rows_at(self, origins: list[Any]) -> np.ndarray:
+        """The rows at these times, in rising order."""
         if self.series.time is not None:
-            is_among, absent = self.series.times.is_among(origins)
-            return np.flatnonzero(self.series.sorted(is_among)), absent
+            is_among, _ = self.series.times.is_among(origins, slice(None))
+            return np.flatnonzero(self.series.sorted(is_among))
         numbers = [_row_number("origins", origin) for origin in origins]
-        lengths = self.stops - self.starts
-        rows = np.flatnonzero(np.isin(counting(lengths), numbers))
-        return rows, [number for number in numbers if number >= lengths.max()]
+        return np.flatnonzero(np.isin(counting(self.stops - self.starts), numbers))
+
+    def missed(self, origins: list[Any], rows: np.ndarray) -> list[Any]:
+        """The times that none of these rows is at."""
+        if self.series.time is not None:
+            return self.series.missed(origins, rows)
+        found = set(np.unique(rows - self.starts[interval_of(self.starts, rows)]).tolist())
+        return [origin for origin in origins if _row_number("origins", origin) not in found]
 
     def key_table(self, numbers: np.ndarray, rows: np.ndarray) -> pa.Table:
         """The keys and times of rows of the series with these numbers, which may lie past them."""

@@ -77,9 +77,9 @@ class Times:
         """For each row, whether it lies before this end of a `label_range`."""
         return self.values < self.bound("label_range", value)
 
-    def is_among(self, origins: list[Any]) -> tuple[np.ndarray, list[Any]]:
-        """For each row whether it is at one of these times, and the times that no row is at."""
-        values, wanted = self.values, [self.exact(origin) for origin in origins]
+    def is_among(self, origins: list[Any], rows: Any) -> tuple[np.ndarray, list[Any]]:
+        """For each of the rows whether it is at one of these times, and the times that none is."""
+        values, wanted = self.values[rows], [self.exact(origin) for origin in origins]
         low, high = values.min().item(), values.max().item()
         possible = [own for own in wanted if own is not None and low <= own <= high]
         is_among = np.isin(values, np.array(possible, values.dtype))

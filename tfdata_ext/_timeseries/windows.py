@@ -135,14 +135,17 @@ def _warn_of_lost_keys(
 def _at_origins(
     timeline: Timeline, origins: list[Any], key_row: int, starts: np.ndarray, low: Any, high: Any
 ) -> Windows:
-    rows, absent = timeline.rows_at(origins)
+    rows = timeline.rows_at(origins)
     rows = rows[rows >= starts[0]]
     runs = interval_of(starts, rows)
     offsets = rows - key_row - starts[runs]
     windows = Windows(rows - key_row, np.ones_like(rows), starts[runs], 1)
     windows = windows.where((low[runs] <= offsets) & (offsets <= high[runs]))
-    if absent and windows.total:
-        warn(f"origins has {absent!r:.200}, at which no series has a row.")
+    if windows.total and (missed := timeline.missed(origins, windows.first_rows + key_row)):
+        warn(
+            f"origins has {missed!r:.200}, at which no series has a window. Each needs a row at "
+            "that time, with room for the inputs and all labels, within any label_range."
+        )
     return windows
 
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 // Inlined into both versions of `WithWideVectors`.
 #define INLINED __attribute__((always_inline))
@@ -49,8 +50,12 @@ struct Sums {
     if (count == 0) return {};
     const Real mean = distances / count;
     const Real variance = squares / count - mean * mean;
-    return {static_cast<double>(pivot + mean),
-            variance > 0 ? static_cast<double>(std::sqrt(variance)) : 1};
+    const double center = pivot + mean;
+    const double deviation = variance > 0 ? std::sqrt(variance) : 0;
+    // Dividing by what parts 0.1 + 0.2 from 0.3 would give labels near 1e15.
+    const double rounding =
+        std::numeric_limits<double>::epsilon() * std::abs(center);
+    return {center, deviation > rounding ? deviation : 1};
   }
 };
 
