@@ -1,5 +1,6 @@
 """Keras callbacks. Importing `tfdata_ext` does not import this module."""
 
+import gc
 import math
 from typing import Any
 
@@ -37,18 +38,39 @@ def _check_seeds(dataset: tf.data.Dataset) -> None:
     for part in (dataset, *tf_private.ancestors(dataset)):
         reading = getattr(part, "_reading", None)
         is_random = reading is not None and reading.shuffle and reading.seed is None
-        if is_random or tf_private.is_unseeded_shuffle(part):
+        if is_random or tf_private.is_unseeded(part):
+            kind = tf_private.kind_of(part)
+            name = "sample_from_datasets or random" if kind == "random" else kind
             raise ValueError(
-                f"Resume needs the same order in each run, but {tf_private.kind_of(part)} has no "
-                "seed for its shuffling. Pass it seed=."
+                f"Resume needs the same order in each run, but {name} has no seed. Pass it seed=."
             )
 
 
+def _warn_of_unordered_maps(dataset: tf.data.Dataset) -> None:
+    by_default = dataset.options().deterministic is False
+    parts = (dataset, *tf_private.ancestors(dataset))
+    if any(tf_private.is_unordered_map(part, by_default) for part in parts):
+        warn(
+            "A parallel map with deterministic=False gives another order in each run, so after a "
+            "restart some batches may be missed or seen twice. Pass it deterministic=True."
+        )
+
+
+def _is_endless(dataset: tf.data.Dataset) -> bool:
+    """Also where a step such as `filter` hides that from TensorFlow."""
+    length = dataset.cardinality()
+    if length != tf.data.UNKNOWN_CARDINALITY:
+        return bool(length == tf.data.INFINITE_CARDINALITY)
+    kind, inputs = tf_private.kind_of(dataset), tf_private.inputs_of(dataset)
+    if kind in ("take", "take_while"):
+        return False
+    if kind == "directed_interleave":
+        inputs = inputs[1:]  # The first only chooses among the others.
+    return (all if kind == "zip" else any)(map(_is_endless, inputs))
+
+
 def _check_packing(packed: PackDataset, repeats: list[int]) -> None:
-    is_endless = any(
-        part.cardinality() == tf.data.INFINITE_CARDINALITY for part in tf_private.ancestors(packed)
-    )
-    if repeats or not is_endless:
+    if repeats or not _is_endless(packed):
         raise ValueError(
             "The number of packed rows can vary from epoch to epoch, so Resume needs repeat() "
             "before pack, and none after it. Then give fit steps_per_epoch."
@@ -91,6 +113,8 @@ class Resume(keras.callbacks.Callback):
             )
         self._seekable, self._repeats = _seekable_under(dataset)
         _check_seeds(self._seekable)
+        _warn_of_unordered_maps(dataset)
+        self._starts_warm = bool(dataset.options().experimental_warm_start)
         is_packed = isinstance(self._seekable, PackDataset)
         if is_packed:
             _check_packing(self._seekable, self._repeats)
@@ -100,12 +124,20 @@ class Resume(keras.callbacks.Callback):
         self._is_first_epoch = True
 
     def on_train_begin(self, logs: Any = None) -> None:
+        # A fit that stopped in mid-epoch leaves its iterator in a cycle of references. While that
+        # lives it may go on prefetching, and so take epochs that are meant for this fit.
+        gc.collect()
         self._is_first_epoch = True
 
     # Not earlier: the epoch is restored in another callback's on_train_begin, and Keras may read
     # a batch before that. The iterator that trains is first read after this.
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         if self._reads_whole_epochs():
+            if self._starts_warm:
+                raise ValueError(
+                    "With experimental_warm_start, the iterators that Keras makes ahead take "
+                    "epochs too. Turn it off, or use repeat() and steps_per_epoch."
+                )
             steps = self._length
             self._seekable.seek(epoch=epoch * math.prod(self._repeats))
         else:
@@ -121,7 +153,7 @@ class Resume(keras.callbacks.Callback):
         steps = self.params["steps"]
         if self._is_endless:
             return False
-        return steps is None or (self._length is not None and self._rounded(steps) >= self._length)
+        return steps is None or steps <= (self._length or 0) <= self._rounded(steps)
 
     def _rounded(self, steps: int) -> int:
         return steps + -steps % self.model.steps_per_execution
@@ -134,7 +166,8 @@ class Resume(keras.callbacks.Callback):
         if not self._is_endless and steps * self.params["epochs"] > (self._length or 0):
             raise ValueError(
                 f"With steps_per_epoch={self.params['steps']} the dataset may run out, and Resume "
-                "cannot follow Keras from there. Add repeat(), or leave steps_per_epoch out."
+                "cannot follow Keras from there. Add repeat(), or leave steps_per_epoch out. Give "
+                "Resume the same dataset as fit."
             )
         return steps
 

@@ -1,9 +1,12 @@
 """A fit that restarts sees the batches of an unbroken one."""
 
 import contextlib
+import gc
 import json
 import signal
 import subprocess
+import threading
+import time
 import warnings
 
 import keras
@@ -129,6 +132,62 @@ def test_a_backup_in_mid_epoch_starts_that_epoch_again_and_warns(tmp_path):
         run()
 
 
+def test_a_fit_that_was_interrupted_in_this_process_takes_no_more_epochs():
+    is_slow = threading.Event()
+
+    def wait(batch):
+        time.sleep(0.02 * is_slow.is_set())
+        return batch
+
+    def interrupt():
+        raise InterruptedError
+
+    model, endless = Recorder(), rows(batch_size=13).repeat()
+    train = pairs(endless.map(lambda x: tf.numpy_function(wait, [x], x.dtype))).prefetch(1000)
+    unbroken = fit(model, train, [], steps=3)
+    is_slow.set()  # The buffer is then still being filled during the next fit.
+    gc.disable()
+    try:
+        with contextlib.suppress(InterruptedError):
+            fit(model, train, [fits.at_step(0, 1, interrupt)], steps=3)
+        model.seen.assign(0)
+        assert fit(model, train, [], steps=3) == unbroken
+    finally:
+        gc.enable()
+
+
+def options(**values):
+    made = tf.data.Options()
+    for name, value in values.items():
+        setattr(made, name, value)
+    return made
+
+
+def test_a_map_that_may_change_the_order_warns():
+    unordered = options(deterministic=False)
+    for dataset in (rows().map(tf.abs, 2, False), pairs(rows()).with_options(unordered)):
+        with pytest.warns(UserWarning, match="deterministic=False"):
+            Resume(dataset)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "A parallel map")
+        Resume(pairs(rows()))
+        Resume(rows().map(tf.abs).map(tf.abs, 2, True).with_options(unordered))
+
+
+def test_a_warm_start_needs_steps():
+    def warm():
+        return pairs(rows()).prefetch(2).with_options(options(experimental_warm_start=True))
+
+    with pytest.raises(ValueError, match="experimental_warm_start"):
+        fit(Recorder(), warm(), [])
+    plain = fit(Recorder(), pairs(rows()).repeat(), [], steps=5, initial_epoch=2)
+    assert fit(Recorder(), warm().repeat(), [], steps=5, initial_epoch=2) == plain
+
+
+def packed_mix(source, **options):
+    return tf.data.Dataset.sample_from_datasets([source(), source()], **options).apply(tfe.pack(2))
+
+
 def sequences(**options):
     return tfe.ArrowDataset({"ids": [[1], [2, 3]]}, "ids", **options)
 
@@ -142,6 +201,9 @@ REFUSED = {
     "ArrowDataset has no seed": lambda: pairs(rows(seed=None)),
     "has no seed": lambda: sequences(shuffle=True).repeat().apply(tfe.pack(2)),
     "shuffle has no seed": lambda: sequences().shuffle(2).repeat().apply(tfe.pack(2)),
+    "sample_from_datasets or random has no": lambda: packed_mix(lambda: sequences().repeat()),
+    "needs repeat": lambda: packed_mix(sequences, seed=1),
+    "can vary": lambda: sequences().repeat().take(9).apply(tfe.pack(2)),
     "before pack": lambda: sequences().apply(tfe.pack(2)).batch(2),
     "none after it": lambda: sequences().apply(tfe.pack(2)).repeat(),
 }
@@ -149,6 +211,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("message", REFUSED)
 def test_what_cannot_be_followed_is_refused(message):
+    tf.random.set_seed(None)  # It would seed TensorFlow's own datasets.
     with pytest.raises(ValueError, match=message):
         Resume(REFUSED[message]())
 
@@ -156,6 +219,7 @@ def test_what_cannot_be_followed_is_refused(message):
 def test_anything_seeded_may_come_before_pack():
     endless = sequences(batch_size=2).repeat().unbatch().shuffle(2, seed=0)
     assert isinstance(Resume(endless.apply(tfe.pack(2))), keras.callbacks.Callback)
+    Resume(packed_mix(lambda: sequences().repeat().filter(lambda _: True), seed=1))
     with pytest.raises(TypeError, match="got list"):
         Resume([1])
 
@@ -164,6 +228,7 @@ def test_anything_seeded_may_come_before_pack():
     "make, steps, message",
     [
         (lambda _: rows(), 5, "steps_per_epoch=5 the dataset may run out"),
+        (lambda _: rows(), 10, "same dataset as fit"),
         (lambda folder: fits.lines(folder, pad=True), 2, "may run out"),
         (lambda _: rows().repeat(), None, "needs steps_per_epoch"),
     ],
