@@ -26,7 +26,8 @@ __all__ = [
     "in_save_context",
     "inputs_of",
     "is_op_determinism_enabled",
-    "is_unseeded_shuffle",
+    "is_unordered_map",
+    "is_unseeded",
     "kind_of",
     "mapped_graph",
     "mark_batched",
@@ -135,5 +136,12 @@ def repeat_count(repeat: tf.data.Dataset) -> int:
     return int(repeat._count)
 
 
-def is_unseeded_shuffle(dataset: tf.data.Dataset) -> bool:
-    return kind_of(dataset) == "shuffle" and int(dataset._seed) == int(dataset._seed2) == 0
+def is_unseeded(dataset: tf.data.Dataset) -> bool:
+    is_random = kind_of(dataset) in ("shuffle", "random")
+    return is_random and int(dataset._seed) == int(dataset._seed2) == 0
+
+
+def is_unordered_map(dataset: tf.data.Dataset, is_unordered_by_default: bool) -> bool:
+    # Only a parallel map has the attribute.
+    order = getattr(dataset, "_deterministic", None) if kind_of(dataset) == "map" else None
+    return order == "false" or (order == "default" and is_unordered_by_default)
