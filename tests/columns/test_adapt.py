@@ -166,3 +166,11 @@ def test_rows_that_hugging_face_has_put_in_another_order():
     chosen = live.select(numbers[:5000][::-1] * 300 + 1, keep_in_memory=True)
     category, scale, _ = tfe.adapt((Category("c"), Scale("x"), Scale("c")), chosen)
     assert (category.values, scale.center) == ([1], pytest.approx(2499.5 * 300 + 1))
+
+
+def test_train_and_test_files_together_are_named(tmp_path):
+    for split in ("train", "test"):
+        write({"city": [split]}, tmp_path / "data" / f"{split}-00000-of-00001.parquet")
+    with pytest.warns(UserWarning, match="To learn from one, pass split="):
+        assert tfe.adapt(Category("city"), tmp_path).values == ["test", "train"]
+    assert tfe.adapt(Category("city"), tmp_path, split="train").values == ["train"]

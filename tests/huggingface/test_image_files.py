@@ -96,3 +96,10 @@ def test_an_absent_file_and_a_sound_are_named():
 def test_decoded_images_are_checkpointed():
     data = images(pixels(1), pixels(2))
     check_checkpoints(lambda: tfe.from_huggingface(data, "image"))
+
+
+def test_decoded_images_can_be_sought():
+    dataset = tfe.from_huggingface(images(pixels(1), pixels(2)), "image")
+    whole = outcomes(dataset)
+    dataset.seek(batch=1)
+    assert outcomes(dataset) == whole[1:] != []

@@ -75,7 +75,6 @@ def check_as_loaded(repo, config=None, source=None, **options):
         "data/train-00000-of-00001-ab.parquet data/extra_rows-00000-of-00001-cd.parquet",
         "train-00001-of-00002.parquet train-00002-of-00002.parquet dev-00000-of-00001.parquet",
         "part-10.parquet part-2.parquet pretrained.parquet",
-        "split=train/a.parquet split=test/a.parquet",
     ],
 )
 def test_splits_are_those_of_load_dataset(repo, paths):

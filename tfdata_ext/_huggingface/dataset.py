@@ -123,7 +123,9 @@ class HuggingFaceDataset(ArrowDataset):
             # `map` unpacks a plain tuple into arguments.
             return planner.decode_images(planned, parts if type(planned) is tuple else parts[0])
 
-        return self.map(decode, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+        decoded = self.map(decode, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+        decoded.seek = self.seek
+        return decoded
 
 
 @tf.autograph.experimental.do_not_convert

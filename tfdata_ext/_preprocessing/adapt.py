@@ -12,12 +12,14 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_ext._base import interruptible
+from tfdata_ext._base.errors import warn
 from tfdata_ext._columns.category_values import kind_of_column
 from tfdata_ext._columns.leaves import Leaf, Output, Scaling
 from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.selectors import Category, Scale
 from tfdata_ext._columns.structure import map_selectors
 from tfdata_ext._huggingface.dataset import open_dataset
+from tfdata_ext._huggingface.split_names import by_convention
 from tfdata_ext._preprocessing.progress import status_line
 from tfdata_ext._preprocessing.statistics import Moments, ValueCounts
 from tfdata_ext._tables.rows import Rows, filtered_rows
@@ -59,7 +61,12 @@ def _open(source: Any, config: Any, split: Any) -> OpenTable:
     is_live = any(kind.__module__.startswith("datasets.") for kind in type(source).__mro__)
     if is_live or config is not None or split is not None:
         return open_dataset(source, config, split)[0]
-    return open_table(source)
+    table = open_table(source)
+    names = [part.location.names for part in table.parts if part.location]
+    shared = len(os.path.commonprefix(names))
+    if len(splits := by_convention(["/".join(own[shared:]) for own in names])) > 1:
+        warn(f"adapt reads the splits {list(splits)} together. To learn from one, pass split=.")
+    return table
 
 
 def _run_all(pool: ThreadPoolExecutor, calls: Iterable[Callable[[], None]]) -> None:
