@@ -1,6 +1,8 @@
 """What several test files share."""
 
+import contextlib
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -62,6 +64,18 @@ def with_threads(dataset, count):
     options = tf.data.Options()
     options.threading.private_threadpool_size = count
     return dataset.with_options(options)
+
+
+@contextlib.contextmanager
+def no_file_descriptors():
+    """Gives a function that ends the lack early."""
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # The standard streams take these three. With none, other threads' poll() would fail.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+    try:
+        yield lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def check_checkpoints(make_dataset, symbolic=False):

@@ -1,7 +1,5 @@
 """A lack of file descriptors or memory is reported, and then every row comes."""
 
-import contextlib
-import resource
 import threading
 
 import numpy as np
@@ -9,20 +7,10 @@ import pytest
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from tests.helpers import elements, plain, run_python
+from tests.helpers import elements, no_file_descriptors, plain, run_python
 from tests.table_files import numbers, write
 
 pytestmark = pytest.mark.filterwarnings("ignore:The rows are sorted")
-
-
-@contextlib.contextmanager
-def no_file_descriptors():
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
-    try:
-        yield lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-    finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 @pytest.fixture(params=["parquet", "file", "zstd file"])

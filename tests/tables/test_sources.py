@@ -429,10 +429,10 @@ def test_an_empty_part_does_not_make_a_partition_text(tmp_path):
     assert columns(tmp_path, "k") == [1]
 
 
-def test_a_delta_lake_folder_warns(tmp_path):
+def test_a_delta_lake_folder_with_an_empty_log_is_refused(tmp_path):
     write(numbers(1), tmp_path / "a")
     (tmp_path / "_delta_log").mkdir()
-    with pytest.warns(UserWarning, match="Delta Lake"):
+    with pytest.raises(ValueError, match="The log of the Delta table"):
         tfe.ArrowDataset(tmp_path)
 
 

@@ -1,6 +1,5 @@
 """Limits, files that change, faults that pass, and Ctrl-C."""
 
-import contextlib
 import gc
 import gzip
 import os
@@ -12,7 +11,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from tests.helpers import elements, outcomes, plain, run_python
+from tests.helpers import elements, no_file_descriptors, outcomes, plain, run_python
 from tests.text.helpers import COMPRESSORS, numbered_lines, split, write, write_parts
 
 Text = tfe.TokenizedTextDataset
@@ -86,16 +85,6 @@ def without_prefetch(dataset):
     options = tf.data.Options()
     options.experimental_optimization.inject_prefetch = False
     return dataset.with_options(options)
-
-
-@contextlib.contextmanager
-def no_file_descriptors():
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 @pytest.mark.parametrize("kind", ["plain", "shuffled", "converted", "parallel"])

@@ -8,8 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from tests.base.test_passing_faults import no_file_descriptors
-from tests.helpers import elements, plain
+from tests.helpers import elements, no_file_descriptors, plain
 from tests.windows.helpers import Dataset
 
 FILES = 200  # Far more than a source reads ahead.

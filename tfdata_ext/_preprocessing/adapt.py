@@ -63,7 +63,8 @@ def _open(source: Any, config: Any, split: Any) -> OpenTable:
         return open_dataset(source, config, split)[0]
     table = open_table(source)
     names = [part.location.names for part in table.parts if part.location]
-    shared = len(os.path.commonprefix(names))
+    columns = zip(*names, strict=False)
+    shared = next((i for i, own in enumerate(columns) if len(set(own)) > 1), -1)
     if len(splits := by_convention(["/".join(own[shared:]) for own in names])) > 1:
         warn(f"adapt reads the splits {list(splits)} together. To learn from one, pass split=.")
     return table
