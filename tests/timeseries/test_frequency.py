@@ -70,9 +70,10 @@ def test_missing_steps_are_added_up_to_until(times, freq):
     assert elements(dataset) == [step in stored for step in range(8)]
     assert dataset.keys().to_pandas().t.tolist() == times[:8].tolist()
     assert dataset.latest().keys().to_pandas().t.tolist() == [times[8]]
-    chosen = grid(
-        times[stored], freq, origins=times[[1, 2, 4, 5]], label_range=(times[2], times[5])
-    )
+    with pytest.warns(UserWarning, match="at which no series has a window"):
+        chosen = grid(
+            times[stored], freq, origins=times[[1, 2, 4, 5]], label_range=(times[2], times[5])
+        )
     assert chosen.keys().to_pandas().t.tolist() == times[[2, 4]].tolist()
 
 
