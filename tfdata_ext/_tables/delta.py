@@ -15,8 +15,9 @@ from tfdata_ext._base import interruptible
 from tfdata_ext._storage.delta_urls import delta_address, delta_file, delta_folder
 from tfdata_ext._storage.location import Location
 from tfdata_ext._storage.store import without_secrets
+from tfdata_ext._storage.table_logs import DELTA
 from tfdata_ext._tables.formats import open_parts
-from tfdata_ext._tables.parts import Derived, Format, Part
+from tfdata_ext._tables.parts import Derived, Format, Part, TableVersion
 
 # Those that leave the rows of each file as they are.
 _HARMLESS_FEATURES = {
@@ -117,7 +118,8 @@ class Snapshot:
         else:
             table, folder = source, delta_folder(source.table_uri, source._storage_options)
         _refuse_unreadable(table, folder)
-        self._folder, self._version = folder, table.version()
+        self._folder = folder
+        self._version = TableVersion(DELTA, str(folder), table.version(), table is source)
         self._schema = _declared_schema(table)
         self._partition_names = table.metadata().partition_columns
         self._actions = pa.table(table.get_add_actions())
@@ -129,11 +131,11 @@ class Snapshot:
             parts = open_parts(self.files)
         except FileNotFoundError as error:
             raise FileNotFoundError(
-                f"Version {self._version} of the Delta table {self._folder} lacks a file, as after "
-                f"a vacuum. Read a later version. ({error})"
+                f"Version {self._version.version} of the Delta table {self._folder} lacks a file, "
+                f"as after a vacuum. Read a later version. ({error})"
             ) from None
         for index, part in enumerate(parts):
-            part.declared_schema = self._schema
+            part.declared_schema, part.version = self._schema, self._version
             for field in self._schema:
                 is_partition = field.name in self._partition_names
                 # A column that was added later is null in the older files.
@@ -145,4 +147,12 @@ class Snapshot:
 
     def empty_part(self) -> Part:
         table = self._schema.empty_table()
-        return Part(None, Format.MEMORY, self._schema, np.array([0]), True, table=table)
+        return Part(
+            None,
+            Format.MEMORY,
+            self._schema,
+            np.array([0]),
+            True,
+            version=self._version,
+            table=table,
+        )

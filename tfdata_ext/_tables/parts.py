@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tfdata_ext._storage.location import Location
+from tfdata_ext._storage.table_logs import DELTA
 
 # Columns that a plan can name and a user cannot: each row's file, and its number there.
 FILE_COLUMN, ROW_COLUMN = "__tfdata_ext_file__", "__tfdata_ext_row__"
@@ -38,6 +39,23 @@ class Derived:
         return pa.repeat(pa.scalar(self.value, self.type), rows)
 
 
+@dataclasses.dataclass(frozen=True)
+class TableVersion:
+    """The state of a Delta or Iceberg table that is read."""
+
+    format: str
+    place: str
+    # Iceberg's is a snapshot's id, and None before the first snapshot.
+    version: int | None
+    # Whether the same source means this version in a later run too.
+    is_pinned: bool
+
+    def how_to_pin(self) -> str:
+        if self.format == DELTA:
+            return f"DeltaTable({self.place!r}, version={self.version})"
+        return f"table.scan(snapshot_id={self.version})"
+
+
 @dataclasses.dataclass
 class Part:
     location: Location | None  # None in memory.
@@ -50,6 +68,7 @@ class Part:
     has_large_blocks: bool = False
     # By a table's log. The file is converted to it.
     declared_schema: pa.Schema | None = None
+    version: TableVersion | None = None
     table: pa.Table | None = None
     derived: dict[str, Derived] = dataclasses.field(default_factory=dict)
     # Columns that are read only when they are selected by name.

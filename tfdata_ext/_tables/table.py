@@ -40,6 +40,7 @@ class OpenTable:
         parts: Those of `all_parts` that count, which are the ones with rows.
         order: The numbers of the rows that the table stands for, counted across `parts`.
         in_memory: None for files.
+        versions: One for each Delta or Iceberg table in the source.
     """
 
     def __init__(self, parts: list[Part]) -> None:
@@ -48,6 +49,7 @@ class OpenTable:
         self.rows = sum(part.rows for part in self.parts)
         self.order: range | np.ndarray = range(self.rows)
         self.in_memory = parts[0].table
+        self.versions = list(dict.fromkeys(part.version for part in parts if part.version))
         self.is_addressable = all(part.is_addressable for part in self.parts)
         self.schema = _schema_of(self.parts)
 
