@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from tfdata_ext._base.errors import reporting_damage
 from tfdata_ext._columns import arrow_types
+from tfdata_ext._columns.pandas_zones import pandas_zones
 
 ColumnPath = tuple[str, ...]
 
@@ -59,6 +60,18 @@ def _dotted_names(members: dict[str, arrow_types.Logical]) -> Iterator[str]:
             yield from (f"{name}.{rest}" for rest in _dotted_names(inner.members))
 
 
+def _restore_zones(variants: list[Variant]) -> None:
+    """In `columns` alone: a filter sees `schema`, as pyarrow does. The first file's zone counts."""
+    zones: dict[tuple[str, str | None], str] = {}
+    for variant in variants:
+        zones = pandas_zones(variant.schema) | zones
+    for (name, stored_zone), zone in zones.items():
+        for variant in variants:
+            arrow = getattr(variant.columns.get(name), "arrow", None)
+            if isinstance(arrow, pa.TimestampType) and arrow.tz == stored_zone:
+                variant.columns[name] = arrow_types.Scalar(pa.timestamp(arrow.unit, zone))
+
+
 class Schema:
     """All that planning needs to know of a table.
 
@@ -68,6 +81,7 @@ class Schema:
     """
 
     def __init__(self, variants: list[Variant], hidden: Set[str], partitions: Set[str]) -> None:
+        _restore_zones(variants)
         self.partitions = partitions
         self.variants = variants
         self.names = list(dict.fromkeys(name for v in variants for name in v.columns))
