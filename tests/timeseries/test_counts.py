@@ -90,3 +90,21 @@ def test_short_labels_with_a_time_axis_end_where_they_do():
     assert pairs(2) == [([0, 1], [2, 3]), ([1, 2], [3, 4])]
     with pytest.raises(ValueError, match="labels has 3 rows"):
         pairs(4)
+
+
+@pytest.mark.parametrize("label_range", [(None, 889_000_000), (20240131, None), (0, 51)])
+def test_a_bound_that_is_no_row_number_is_refused(label_range):
+    table = panel(a=range(50))
+    with pytest.raises(ValueError, match=r"no row number in a table of 50\. Pass time="):
+        tfe.TimeseriesDataset(table, "x", "x", size=2, label_range=label_range)
+    assert len(tfe.TimeseriesDataset(table, "x", "x", size=2, label_range=(0, 50))) == 48
+
+
+def test_shift_is_named_where_it_is_the_cause():
+    options = {"size": 4, "min_size": 1, "shift": 4, "by": "k"}
+    with pytest.warns(UserWarning, match=r"no window\. With shift=4, .*k='new'. Pass a smaller"):
+        tfe.TimeseriesDataset(panel(a=range(9), new=range(3)), "x", "x", **options)
+    with pytest.raises(ValueError, match=r"no window\. With shift=4"):
+        tfe.TimeseriesDataset(panel(new=range(3)), "x", "x", **options)
+    with pytest.raises(ValueError, match=r"With shift=4, .* in label_range"):
+        tfe.TimeseriesDataset(panel(a=range(9)), "x", "x", label_range=(5, 8), **options)

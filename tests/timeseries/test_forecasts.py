@@ -10,9 +10,7 @@ import tfdata_ext as tfe
 from tests.helpers import check_checkpoints, elements, with_threads
 from tests.table_files import write
 
-pytestmark = pytest.mark.filterwarnings(
-    "error::UserWarning", "ignore:Future of .* which label rows are missing"
-)
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 SOLD = tfe.Scale("sold", per_window=True)
 SALES = pa.table(
@@ -69,29 +67,6 @@ def test_values_that_differ_by_rounding_alone_have_the_scale_one():
     ((window, label),) = dataset
     np.testing.assert_allclose([*window, label], [0, 0, 0, 0.1], atol=1e-7)
     assert dataset.keys()["sold_scale"].to_pylist() == [1]
-
-
-@pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize("fill_nulls", [True, False])
-@pytest.mark.parametrize(
-    "price",
-    [
-        tfe.Column("price", dtype=tf.float32),
-        tfe.Stack([tfe.Observed(), "price"]),
-        tfe.Scale("price", per_window=True),
-        tfe.Category("price", range(10)),
-    ],
-)
-def test_a_future_that_gives_the_missing_labels_away_is_pointed_out(price, fill_nulls):
-    def make(inputs, **options):
-        sales(tfe.Future(inputs), SOLD, **{"size": 1, "fill_nulls": fill_nulls, **options})
-
-    with pytest.warns(UserWarning, match=r"Future of \['price'\] .* which label rows"):
-        make(price)
-    make(price, ffill=True)
-    make(price, skip_nulls=True, fill_nulls=False)
-    make(price, filter=pc.field("day") < 4)  # Only plans are added.
-    make(["day", "shop", tfe.Column("price", fill=9)])
 
 
 def test_labels_reach_no_input_center_or_scale():
@@ -278,7 +253,7 @@ def everything(source=SALES, **options):
     inputs = {
         "past": tfe.Stack([SOLD, tfe.Observed()]),
         "shop": tfe.Static(tfe.Category("shop", ["a", "b"])),
-        "price": tfe.Future("price"),
+        "price": tfe.Future(tfe.Column("price", fill=0)),
     }
     return sales(inputs, SOLD, source, **{"size": 3, "min_size": 1, "until": 5, **options})
 

@@ -111,10 +111,10 @@ def series_of(case, rows):
         own["was_null"] = own.sold.isna()
         values = own[["sold", "price"]]
         values = values.ffill() if case.ffill else values
+        own["planned_price"] = values.price.fillna(-1)
         own[["sold", "price"]] = values.fillna(0) if case.fill_nulls else values
-        plans_count = case.has_future and not case.has_labels
-        is_null = own.price.isna() & (own.is_planned if plans_count else own.is_history)
-        own["is_skipped"] = case.skip_nulls & (is_null | own.sold.isna() & own.is_history)
+        is_null = own.price.isna() | own.sold.isna()
+        own["is_skipped"] = case.skip_nulls & is_null & own.is_history
         series[number] = own
     return series, end
 
@@ -145,7 +145,10 @@ def element_of(case, key, rows, first, start, with_labels, key_step):
     }
     if case.has_future:
         ahead = rows.iloc[labels]
-        element["ahead"] = {"price": ahead.price.to_numpy(), "day": ahead.index.day.to_numpy()}
+        element["ahead"] = {
+            "price": ahead.planned_price.to_numpy(),
+            "day": ahead.index.day.to_numpy(),
+        }
     if with_labels:
         element = (element, (scaled(rows.iloc[labels]), rows.observed.iloc[labels].to_numpy()))
     at = start + key_step * case.stride
@@ -215,7 +218,7 @@ def make(case, **options):
         "shelf": tfe.Static("shelf"),
     }
     if case.has_future:
-        inputs["ahead"] = tfe.Future(["price", tfe.Calendar("day")])
+        inputs["ahead"] = tfe.Future([tfe.Column("price", fill=-1), tfe.Calendar("day")])
     labels = (sold, tfe.Observed()) if case.has_labels else None
     return tfe.TimeseriesDataset(
         case.frame, inputs, labels, by="k", time="t", **case.options, **options

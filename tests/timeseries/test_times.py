@@ -2,7 +2,6 @@
 
 import datetime
 import json
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -138,21 +137,55 @@ def test_bounds_and_gaps_of_text_with_offsets():
 
 
 @pytest.mark.parametrize(
-    "texts, is_doubted",
+    "texts",
     [
-        (["02:00+02:00", "02:00+01:00"], True),
-        (["2024-10-27 02:30 CEST", "2024-10-27 02:00 CET"], True),
-        (["20241027T0230+0200", "20241027T0200+0100"], True),
-        (["2024-10-27 02:30 +02:00", "2024-10-27 02:00 +01:00"], True),
-        (["2024-10-27T02:30+02:00", "2024-10-27T02:00"], True),
-        (["2024-01-01T09:00", "2024-01-01 10:00"], True),
-        (["2024/01/01", "2024-01-02"], True),
-        (["2024-01-01 09:00 UTC", "2024-01-01 10:00 UTC"], False),
-        (["2024-01-01", "2024-01-01 10:00", "2024-01-01 10:00:00.5"], False),
+        ["20241027T0230+0200", "20241027T0200+0100"],
+        ["2024-10-27 02:30 +02:00", "2024-10-27 02:00 +01:00"],
+        ["2024-01-01T09:00", "2024-01-01 10:00"],
+        ["2024/01/01", "2024-01-02"],
+        ["2024-01-01 09:00 UTC", "2024-01-01 10:00 UTC"],
+        ["2024-01-01", "2024-01-01 10:00", "2024-01-01 10:00:00.5"],
+        ["2023Q4", "2024Q1"],
+        ["2024-01-29/2024-02-04", "2024-02-05/2024-02-11"],
+        ["2024-02-30", "2024-03-01"],
+        ["09:00", "09:00:01"],
+        ["day_009", "day_010"],
     ],
 )
-def test_text_of_mixed_forms_or_zones_is_pointed_out(texts, is_doubted):
-    with warnings.catch_warnings(record=True) as seen:
-        warnings.simplefilter("always")
+def test_text_that_tells_its_order(texts):
+    assert labels(text_table(texts)) == list(range(1, len(texts)))
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["12/25/2020", "01/01/2021"],
+        ["31.01.24"],
+        ["2024-1-31"],
+        ["Jan 2024"],
+        ["Jan01", "Feb01"],
+        ["9:00"],
+        ["9", "10"],
+        ["d_9", "d_10"],
+        ["2024-01-31 01:00 PM"],
+        ["02:00+02:00", "02:00+01:00"],
+        ["2024-10-27 02:30 CEST", "2024-10-27 02:00 CET"],
+        ["2024-10-27T02:30+02:00", "2024-10-27T02:00"],
+        ["30012024", "31012024", "01022024"],
+        ["300124", "310124", "010224"],
+        ["12302023", "12312023", "01012024"],
+    ],
+)
+def test_text_that_may_not_sort_as_time_is_refused(texts):
+    with pytest.raises(ValueError, match=r"time order\. Parse it first, as by pandas.to_datetime"):
         labels(text_table(texts))
-    assert sum("time order" in str(own.message) for own in seen) == is_doubted
+
+
+def test_a_bound_in_another_form_than_the_text():
+    days = text_table(["2024-04-29", "2024-04-30", "2024-05-02"])
+    for bound in ("2024-05-02", "2024-05", "2024/05/02", "2024-05-02T00:00"):
+        assert labels(days, label_range=(None, bound)) == [1]
+    with pytest.raises(ValueError, match=r"'2024-5-2'\. Write it as"):
+        labels(days, label_range=(None, "2024-5-2"))
+    with pytest.raises(ValueError, match="such as '2023Q4'"):
+        labels(text_table(["2023Q4", "2024Q1"]), label_range=(None, "2024-01"))

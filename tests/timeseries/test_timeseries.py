@@ -318,24 +318,6 @@ def test_keys_of_a_shuffled_dataset_warn_that_they_do_not_line_up():
     assert keys["row"].to_pylist() == [0, 1, 2]
 
 
-@pytest.mark.parametrize(
-    "text, is_doubted",
-    [
-        *(
-            (text, True)
-            for text in ("01/31/2024", "31.01.24", "2024-1-31", "Jan 2024", "9:00", "7")
-        ),
-        ("2024-01-31 01:00 PM", True),
-        *((text, False) for text in ("2024", "20240131", "2024/01/31", "2024Q1", "09:00:01")),
-        ("2024-01-31T09:00:00.5+01:00", False),
-    ],
-)
-def test_text_that_may_not_sort_as_time_is_pointed_out(text, is_doubted, recwarn):
-    tfe.TimeseriesDataset(pa.table({"t": [text], "x": [1]}), "x", size=1, time="t")
-    doubts = [own for own in recwarn if repr(text) in str(own.message)]
-    assert [own.filename for own in doubts] == [__file__] * is_doubted
-
-
 def test_only_the_columns_of_a_stack_that_have_no_fill_skip_rows():
     table = pa.table({"a": [None, 2, 3], "b": [4, None, 6]})
     inputs = tfe.Stack(["a", "b"], fill={"a": 9})
@@ -345,26 +327,23 @@ def test_only_the_columns_of_a_stack_that_have_no_fill_skip_rows():
     ]
 
 
-@pytest.mark.parametrize(
-    "bound, is_doubted",
-    [("2024-05-02", False), ("2024-05", False), ("2024-5-2", True), ("2024-05-02T00:00", True)],
-)
-def test_a_bound_in_another_form_than_the_text_is_pointed_out(bound, is_doubted, recwarn):
-    table = pa.table({"t": ["2024-04-30", "2024-05-02"], "x": [1, 2]})
-    tfe.TimeseriesDataset(table, "x", size=1, time="t", label_range=(None, bound))
-    doubts = [own for own in recwarn if "such as '2024-04-30'" in str(own.message)]
-    assert [own.filename for own in doubts] == [__file__] * is_doubted
-
-
 def test_a_label_among_the_future_inputs_is_pointed_out():
     table = {"price": np.arange(3), "sold": np.arange(3)}
     with pytest.warns(UserWarning, match=r"its labels \['sold'\]"):
         tfe.TimeseriesDataset(table, tfe.Future(tfe.Stack(["price", "sold"])), "sold", size=1)
 
 
-@pytest.mark.parametrize(
-    "days", ["30012024 31012024 01022024", "300124 310124 010224", "12302023 12312023 01012024"]
-)
-def test_compact_dates_that_do_not_start_with_the_year_are_doubted(days):
-    with pytest.warns(UserWarning, match="may not be in time order"):
-        tfe.TimeseriesDataset({"day": days.split(), "x": [1, 2, 3]}, "x", size=2, time="day")
+def test_a_hugging_face_dataset_is_a_source(tmp_path):
+    import datasets
+
+    data = datasets.Dataset.from_dict({"k": list("aaabb"), "t": [1, 2, 3, 1, 2], "x": range(5)})
+    data.save_to_disk(tmp_path)
+    for source in (data, data.shuffle(seed=1), datasets.load_from_disk(tmp_path), tmp_path):
+        dataset = tfe.TimeseriesDataset(source, "x", size=2, by="k", time="t")
+        assert sorted(elements(dataset)) == [[0, 1], [1, 2], [3, 4]]
+    chosen = data.select([4, 0, 2, 1]).with_format("numpy", ["x"])
+    dataset = tfe.TimeseriesDataset(chosen, size=2, filter=pc.field("x") != 2)
+    assert elements(dataset) == [{"x": [4, 0]}, {"x": [0, 1]}]
+    for source in (datasets.DatasetDict(train=data), data.to_iterable_dataset()):
+        with pytest.raises(TypeError, match="Pass a split"):
+            tfe.TimeseriesDataset(source, "x", size=2)

@@ -85,6 +85,8 @@ class Leaf:
     coding: Coding | None = None
     scaling: Scaling | None = None
     tallies: bool = False
+    # Whether the selector gave `fill`, and not `fill_nulls`. The kernel makes no difference.
+    has_own_fill: bool = dataclasses.field(default=False, compare=False)
 
     def is_dense(self, is_batched: bool) -> bool:
         return self.pad is not None or (self.has_declared_shape and not is_batched)

@@ -184,7 +184,14 @@ class Planner:
         if column.fill is not None:
             fill = _value_bytes(f'The fill of "{label}"', column.fill, scalar, dtype)
         if not levels:
-            return Leaf(label, path, dtype, fill=fill, parses_partition=differs)
+            return Leaf(
+                label,
+                path,
+                dtype,
+                fill=fill,
+                parses_partition=differs,
+                has_own_fill=column.fill is not None,
+            )
         pad = None
         if column.pad is not None:
             pad = _value_bytes(f'The pad of "{label}"', column.pad, scalar, dtype)
@@ -198,6 +205,7 @@ class Planner:
             pad_multiple=column.pad_to_multiple or 1,
             truncates=column.truncate,
             has_declared_shape=column.shape is not None,
+            has_own_fill=column.fill is not None,
         )
 
     def _plan_stack(self, stack: Stack) -> Output:

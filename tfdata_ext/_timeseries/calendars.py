@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from tfdata_ext._timeseries.moments import first_days
 from tfdata_ext._timeseries.planner import CalendarLeaf
+from tfdata_ext._timeseries.times import Times
 
 # The function for each field, and its first value.
 _FIELDS = {
@@ -36,18 +37,20 @@ def _cycle(field: str, times: pa.Array) -> np.ndarray | int:
     return first_days(months) - first_days(months - 1)
 
 
-def check_has_calendar(leaf: CalendarLeaf, name: str, arrow: pa.DataType) -> None:
-    is_on_clock = pa.types.is_time(arrow) and leaf.field in ("minute", "hour")
-    if not (is_on_clock or pa.types.is_timestamp(arrow) or pa.types.is_date(arrow)):
+def check_has_calendar(leaf: CalendarLeaf, times: Times) -> None:
+    times.check_is_parsed(leaf.label)
+    is_on_clock = pa.types.is_time(times.type) and leaf.field in ("minute", "hour")
+    if not (is_on_clock or times.has_dates):
         raise ValueError(
-            f'{leaf.label} needs dates or timestamps, and "{name}" is {arrow}. Convert it first, '
-            "as by pyarrow.compute.cast or strptime."
+            f'{leaf.label} needs dates or timestamps, and "{times.name}" is {times.type}. Convert '
+            "it first, as by pyarrow.compute.cast or strptime."
         )
 
 
-def calendar_values(leaf: CalendarLeaf, times: pa.Array) -> np.ndarray:
-    if pa.types.is_date(times.type):
-        times = times.cast(pa.timestamp("s"))
+def calendar_values(leaf: CalendarLeaf, column: Times, clocks: np.ndarray) -> np.ndarray:
+    times = column.as_times(clocks)
+    if column.has_dates:
+        times = times.cast(pa.timestamp(getattr(times.type, "unit", "s")))
     function, first = _FIELDS[leaf.field]
     values = function(times).to_numpy()
     if leaf.wave is not None:

@@ -12,12 +12,15 @@ from tfdata_ext._base.errors import warn
 from tfdata_ext._base.indexed_dataset import IndexedDataset, shard_bounds
 from tfdata_ext._base.reading import Reading
 from tfdata_ext._base.source_state import SourceState
+from tfdata_ext._base.zones import checked_zone
+from tfdata_ext._columns.schema import ColumnPath, Schema
+from tfdata_ext._tables.live_datasets import is_live, open_live
 from tfdata_ext._tables.rows import filtered_rows
 from tfdata_ext._tables.table import open_table
 from tfdata_ext._timeseries.arrays import array_source, is_array_of_steps
 from tfdata_ext._timeseries.items import WindowItems
 from tfdata_ext._timeseries.latest import latest_windows
-from tfdata_ext._timeseries.leaks import warn_of_telling_fills
+from tfdata_ext._timeseries.leaks import check_labels
 from tfdata_ext._timeseries.nulls import NullRules
 from tfdata_ext._timeseries.panel import Panel, timeline_of
 from tfdata_ext._timeseries.planner import Plan, Steps
@@ -56,6 +59,18 @@ def _key_names(by: Any, time: Any) -> list[str]:
     return names
 
 
+def _forward_filled(ffill: Any, schema: Schema) -> list[ColumnPath]:
+    names = [ffill] if isinstance(ffill, str) else ffill
+    if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
+        return [schema.find(name) for name in names]
+    try:
+        return [()] if checks.flag("ffill", ffill) else []
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"ffill must be True, False or a list of columns' names, got {ffill!r:.200}."
+        ) from None
+
+
 class TimeseriesDataset(IndexedDataset):
     """Labelled windows over the series in a table. `len()` is exact.
 
@@ -64,7 +79,7 @@ class TimeseriesDataset(IndexedDataset):
     `min_size`, only whole windows exist. The selected columns are loaded now, once.
 
     Args:
-        source: As for `ArrowDataset`, or one NumPy array `[time, ...]`.
+        source: As for `ArrowDataset`, a `datasets.Dataset`, or one NumPy array `[time, ...]`.
         inputs: Dense columns, structured as `columns` is, with `Static`, `Future`, `Observed` and
             `Calendar` too.
         labels: Likewise, or a second array. With labels an element is `(inputs, labels)`.
@@ -77,16 +92,20 @@ class TimeseriesDataset(IndexedDataset):
             else of row numbers within a key. None is an open end.
         by: The columns whose values tell series apart.
         time: The column that orders each series.
+        tz: The time zone whose clock `freq`, `Calendar` and bounds go by, in place of that of
+            `time`. Timestamps with no zone are then taken as UTC.
         max_gap: A larger step in `time` starts a new series.
-        freq: Adds a row of nulls for each missing step: a `timedelta`, a number, or "day", "week",
-            "month", "quarter" or "year". Rows after a key's last label are plans for `Future`.
-        until: The time up to which `freq` extends every key. Rows after it are plans.
-        min_size: Lets a window begin before its series, with zeros, if this many of its steps and
-            all of its labels lie within it.
+        freq: Adds a row of nulls for each missing step: a `timedelta`, a number, or "day",
+            "business_day", "week", "month", "quarter" or "year". Rows after a key's last label are
+            plans for `Future`.
+        until: `freq` extends every key to the end of this time, day or month. Later rows are plans.
+        min_size: Lets a window begin before its series, with padding, if this many of its steps
+            and all of its labels lie within it.
         origins: Only windows whose first label (without labels: last input) is at one of these
             times, whatever `shift` is.
         filter: A `pyarrow.compute.Expression` that rows must meet.
-        ffill: Replaces a null with the last value in its series, before any fill.
+        ffill: Replaces a null with the last value in its series, before any fill: in all columns,
+            or in those that a list names.
         skip_nulls: Drops a row that is still null after the fills, and starts a new series.
         fill_nulls: As for `ArrowDataset`.
         batch_size: Windows in a batch, or None for single windows.
@@ -119,13 +138,14 @@ class TimeseriesDataset(IndexedDataset):
         label_range: tuple[Any, Any] | None = None,
         by: str | list[str] | None = None,
         time: str | None = None,
+        tz: Any = None,
         max_gap: Any = None,
         freq: Any = None,
         until: Any = None,
         min_size: int | None = None,
         origins: Iterable[Any] | None = None,
         filter: Any = None,
-        ffill: bool = False,
+        ffill: bool | list[str] = False,
         skip_nulls: bool = False,
         fill_nulls: bool = False,
         batch_size: int | None = None,
@@ -146,13 +166,12 @@ class TimeseriesDataset(IndexedDataset):
             checks.integer("label_offset", size if label_offset is None else label_offset, 0),
             checks.optional_integer("label_size", label_size),
         )
-        ffill, skip_nulls = (
-            checks.flag("ffill", ffill),
-            checks.flag("skip_nulls", skip_nulls),
-        )
+        skip_nulls, tz = checks.flag("skip_nulls", skip_nulls), checked_zone(tz)
         by, origins = _key_names(by, time), _checked_origins(origins)
         if freq is not None and time is None:
             raise ValueError(f"freq={freq!r} needs a column of times: pass time=.")
+        if tz is not None and time is None:
+            raise ValueError(f"tz={tz!r} needs a column of times: pass time=.")
         if until is not None and freq is None:
             raise ValueError(f"until={until!r} needs the steps that lead up to it: pass freq=.")
         label_rows = None
@@ -160,7 +179,8 @@ class TimeseriesDataset(IndexedDataset):
             source, label_rows = array_source(source, inputs, labels, label_offset)
             inputs, labels = "source", None if labels is None else "labels"
 
-        table = open_table(source)
+        table = open_live(source) if is_live(source) else open_table(source)
+        filled_forward = _forward_filled(ffill, table.schema)
         plan = Plan(
             table.schema,
             inputs,
@@ -175,11 +195,12 @@ class TimeseriesDataset(IndexedDataset):
         rows = filtered_rows(table, filter)
         if not rows:
             raise no_window_error(geometry.span, 0)
-        timeline = timeline_of(Series(table, rows, by, time, max_gap), plan, geometry, freq, until)
-        nulls = NullRules(plan, timeline, ffill, skip_nulls)
+        series = Series(table, rows, by, time, max_gap, tz, freq)
+        timeline = timeline_of(series, plan, geometry, freq, until)
+        nulls = NullRules(plan, timeline, filled_forward, skip_nulls)
         panel = Panel(plan, geometry, timeline, nulls, load_columns(plan, timeline, nulls))
         windows = find_windows(timeline, nulls.is_skipped, geometry, label_range, origins)
-        warn_of_telling_fills(panel)
+        check_labels(panel, windows)
         items = _shard_of(windows, reading, panel, plan.structure, geometry.key_row)
         super().__init__(items, reading, name)
 

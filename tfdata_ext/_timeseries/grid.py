@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfdata_ext._timeseries import buffers
-from tfdata_ext._timeseries.frequency import frequency_of
+from tfdata_ext._timeseries.frequency import frequencies_of
 from tfdata_ext._timeseries.series import Series
 from tfdata_ext._timeseries.timeline import Timeline, counting, interval_of
 
@@ -39,7 +40,8 @@ class Grid(Timeline):
         trains_on_plans: bool,
     ) -> None:
         super().__init__(series)
-        self._frequency = frequency_of(freq, series.times)
+        frequencies = frequencies_of(freq, series.times)
+        self._frequency = frequencies[0]
         values = series.sorted(series.times.values)
         if last_labels is None:
             bound = self._checked_until(until)
@@ -49,9 +51,13 @@ class Grid(Timeline):
         # No gap parts a plan from the history before it.
         is_own = has_history | (self.starts == series.key_starts[self.keys])
         starts, keys, has_history = self.starts[is_own], self.keys[is_own], has_history[is_own]
-        counts, firsts = np.diff(starts, append=len(values)), values[starts]
-        steps, off_grid = self._frequency.steps(values, firsts, counts)
-        if len(off_grid):
+        counts = np.diff(starts, append=len(values))
+        for frequency in frequencies:
+            self._frequency, anchors = frequency, frequency.anchors(values, starts)
+            steps, off_grid = frequency.steps(values, anchors, counts)
+            if not len(off_grid):
+                break
+        else:
             raise self._off_grid_error(freq, off_grid[0], starts)
 
         # As floats until they are known to be within the limit.
@@ -59,7 +65,7 @@ class Grid(Timeline):
         history = stored * has_history
         is_open = has_history & np.append(keys[1:] != keys[:-1], True)
         if last_labels is None:
-            history[is_open] = self._frequency.estimate(firsts[is_open], bound)
+            history[is_open] = self._frequency.estimate(anchors[is_open], bound)
         else:
             history[is_open] = steps[last_labels[keys[is_open]]].astype(np.float64) + 1
         limit = max(MAX_ADDED_ROWS, MAX_ADDED_ROWS_FOR_EACH_STORED * len(values))
@@ -72,7 +78,7 @@ class Grid(Timeline):
                 "max_gap or a coarser freq."
             )
         if last_labels is None:
-            history[is_open] = self._frequency.count(firsts[is_open], bound, 2**62, includes=True)
+            history[is_open] = self._frequency.count(anchors[is_open], bound, 2**62, includes=True)
         lengths = (history + float(horizon) * is_open).astype(np.int64)
         places = np.cumsum(lengths) - lengths
 
@@ -86,14 +92,14 @@ class Grid(Timeline):
         self._places += np.repeat(places, counts)
 
         future = np.clip(stored, history, lengths) if trains_on_plans else history
-        self.size, self._firsts = int(lengths.sum()), firsts[has_history]
+        self.size, self._anchors = int(lengths.sum()), anchors[has_history]
         self.starts, self.keys = places[has_history], keys[has_history]
         self.history_stops = self.starts + history[has_history].astype(np.int64)
         self.future_stops = self.starts + future[has_history].astype(np.int64)
 
     def _checked_until(self, until: Any) -> float:
         times = self.series.times
-        bound = times.floor("until", until)
+        bound = times.through(until)
         largest = math.inf if times.values.dtype.kind == "f" else np.iinfo(times.values.dtype).max
         if not abs(bound) + 2 * self._frequency.step < largest:
             raise ValueError(f'until={until!r} is beyond what "{times.name}" can hold.')
@@ -101,10 +107,12 @@ class Grid(Timeline):
 
     def _off_grid_error(self, freq: Any, row: int, starts: np.ndarray) -> ValueError:
         series, first = self.series, starts[interval_of(starts, row)]
+        advice = self._frequency.advice
+        if pa.types.is_timestamp(series.times.type) and series.times.zone_name in (None, "UTC"):
+            advice += ' If they are local times that were stored as UTC, pass tz="Area/City".'
         return ValueError(
             f'"{series.time}" is off the grid of freq={freq!r} in {series.label(row)}, which '
-            f"starts with {series.shown_time(first)} and has {series.shown_time(row)}. "
-            f"{self._frequency.advice}"
+            f"starts with {series.shown_time(first)} and has {series.shown_time(row)}. {advice}"
         )
 
     def _of_kept(self, values: np.ndarray) -> np.ndarray:
@@ -128,10 +136,10 @@ class Grid(Timeline):
 
     def by_time(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         # Series that start together share their times, which are then worked on once.
-        firsts, groups = np.unique(self._firsts, return_inverse=True)
-        lengths, longest = self.stops - self.starts, np.zeros(len(firsts), np.int64)
+        anchors, groups = np.unique(self._anchors, return_inverse=True)
+        lengths, longest = self.stops - self.starts, np.zeros(len(anchors), np.int64)
         np.maximum.at(longest, groups, lengths)
-        times = self._frequency.times(np.repeat(firsts, longest), counting(longest))
+        times = self._frequency.times(np.repeat(anchors, longest), counting(longest))
         shared, begins = function(times), (np.cumsum(longest) - longest)[groups]
         column = buffers.empty((self.size, *shared.shape[1:]), shared.dtype)
         runs = zip(begins.tolist(), (begins + lengths).tolist(), strict=True)
@@ -143,8 +151,11 @@ class Grid(Timeline):
                 column[self._places[is_moved]] = function(stored[is_moved])
         return column
 
+    def clocks(self, times: np.ndarray) -> np.ndarray:
+        return self.series.times.clocks(times)
+
     def _count(self, bound: float, includes: bool) -> np.ndarray:
-        return self._frequency.count(self._firsts, bound, self.stops - self.starts, includes)
+        return self._frequency.count(self._anchors, bound, self.stops - self.starts, includes)
 
     def rows_before(self, bound: Any) -> np.ndarray:
         return self._count(self.series.times.bound("label_range", bound), includes=False)
@@ -163,9 +174,11 @@ class Grid(Timeline):
         return [origin for origin in origins if not is_given[self._rows_at(origin)].any()]
 
     def key_table(self, numbers: np.ndarray, rows: np.ndarray) -> pa.Table:
-        times = self._frequency.times(self._firsts[numbers], rows - self.starts[numbers])
-        if not self._frequency.is_exact:  # A join needs the very times that are stored.
+        times = self._frequency.times(self._anchors[numbers], rows - self.starts[numbers])
+        column = self.series.times.as_stored(times)
+        # A join needs the very times that are stored.
+        if not self._frequency.is_exact or self.series.times.is_written:
             last, is_stored = self.last_stored(rows)
-            stored = self._stored_times()[last]
-            times = np.where(is_stored & (rows < self.stops[numbers]), stored, times)
-        return self.series.keys(self.keys[numbers], self.series.times.as_stored(times))
+            is_stored &= rows < self.stops[numbers]
+            column = pc.coalesce(self.series.stored_times(last, is_absent=~is_stored), column)
+        return self.series.keys(self.keys[numbers], column)

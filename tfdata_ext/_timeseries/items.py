@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfdata_ext._base import tf_private
@@ -10,7 +11,7 @@ from tfdata_ext._base.eager import op_input
 from tfdata_ext._base.native import ops
 from tfdata_ext._base.signature import signed_attrs
 from tfdata_ext._base.source_state import SourceState
-from tfdata_ext._columns.leaves import plan_signature
+from tfdata_ext._columns.leaves import Output, plan_signature
 from tfdata_ext._columns.planner import flat_outputs
 from tfdata_ext._timeseries.panel import Panel
 from tfdata_ext._timeseries.windows import Windows
@@ -24,6 +25,17 @@ _FORMAT_1_ARGUMENTS = (
     "output_offsets",
     "output_counts",
 )
+
+
+def _padding_row(output: Output) -> bytes:
+    """Empty for zeros. A Category with no unknown id has -1, since 0 is one of its classes."""
+    pads = [-1 if leaf.coding and not leaf.coding.unknown else 0 for leaf in output.leaves]
+    if not any(pads):
+        return b""
+    row = output.spec([])
+    return (
+        np.broadcast_to(pads, row.shape.as_list() or [1]).astype(row.dtype.as_numpy_dtype).tobytes()
+    )
 
 
 @dataclasses.dataclass
@@ -83,4 +95,6 @@ class WindowItems:
         columns = [op_input(self.panel.columns[column]) for column in self._columns]
         if self._is_padded:
             columns.append(tf.constant(self.windows.series_starts))
+            # They follow from the plan, so they are no part of the signature.
+            arguments["padding_rows"] = [_padding_row(cut.column.output) for cut in self._cuts]
         return ops.ext_timeseries_dataset(columns=columns, **self._arguments(), **arguments)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tfdata_ext._base.errors import warn
+from tfdata_ext._timeseries.leaks import check_future_is_meant, measured_leaves
 from tfdata_ext._timeseries.panel import Panel
 from tfdata_ext._timeseries.planner import stored_leaves
 from tfdata_ext._timeseries.stored import last_labels, null_marks
@@ -19,11 +20,12 @@ def _history_ends(panel: Panel) -> np.ndarray:
     return ends[ends >= 0]
 
 
-def _warn_of_filled_plans(panel: Panel, rows: np.ndarray) -> None:
-    series = panel.timeline.series
-    leaves = stored_leaves(panel.plan.future_cuts)
-    leaves = [leaf for leaf in leaves if leaf.path[0] not in (*series.by, series.time)]
+def _check_plans(panel: Panel, rows: np.ndarray) -> None:
+    series, leaves = panel.timeline.series, measured_leaves(panel, panel.plan.future_cuts)
     last, is_stored = panel.timeline.last_stored(rows)
+    if not is_stored.all():
+        row = int(rows[is_stored.argmin()])
+        check_future_is_meant(panel, row, "so latest() would forecast from a made-up plan.")
     counts = {
         leaf.label: np.sum(~is_stored | marks[last].any(axis=1))
         for leaf, marks in zip(leaves, null_marks(series, leaves), strict=True)
@@ -69,5 +71,5 @@ def latest_windows(panel: Panel) -> Windows:
         steps = np.arange(panel.plan.label.first, panel.plan.label.last + 1) * geometry.stride
         rows = (windows.first_rows[:, None] + steps).ravel()
         panel.nulls.check_future(rows)
-        _warn_of_filled_plans(panel, rows)
+        _check_plans(panel, rows)
     return windows

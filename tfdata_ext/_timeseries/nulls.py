@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_ext._columns.leaves import Leaf, Output, zero_of
+from tfdata_ext._columns.schema import ColumnPath
 from tfdata_ext._tables.items import load
 from tfdata_ext._tables.rows import Rows
 from tfdata_ext._timeseries.planner import LoadedColumn, Plan
@@ -26,10 +27,12 @@ def with_stand_in(leaf: Leaf) -> Leaf:
     return dataclasses.replace(leaf, fill=zero_of(leaf.dtype))
 
 
-def _fill_forward(values: np.ndarray, is_null: np.ndarray, is_start: np.ndarray) -> None:
+def _fill_forward(
+    values: np.ndarray, is_null: np.ndarray, is_start: np.ndarray, is_wanted: list[bool]
+) -> None:
     """Works value by value across a row, and clears `is_null` where it fills."""
     numbers = np.arange(len(values))
-    for place in np.flatnonzero(is_null.any(axis=0)):
+    for place in np.flatnonzero(np.logical_and(is_null.any(axis=0), is_wanted)):
         missing = is_null[:, place]
         # The start of a series stops the search, whether or not it has a value.
         last = np.maximum.accumulate(np.where(missing & ~is_start, 0, numbers))
@@ -54,18 +57,24 @@ class NullRules:
         is_skipped: For each row whether `skip_nulls` drops it, or None if it drops none.
     """
 
-    def __init__(self, plan: Plan, timeline: Timeline, ffill: bool, skip_nulls: bool) -> None:
+    def __init__(
+        self, plan: Plan, timeline: Timeline, ffill: list[ColumnPath], skip_nulls: bool
+    ) -> None:
+        """`ffill` has the columns to fill forward, or the empty path for all."""
         self._timeline, self._ffill, self._skip_nulls = timeline, ffill, skip_nulls
         self._future = {column for cut in plan.future_cuts for column in cut.columns()}
         self._future_holes: list[_Hole] = []
         self.is_skipped: np.ndarray | None = None
+
+    def fills_forward(self, leaf: Leaf) -> bool:
+        return any(leaf.path[: len(path)] == path for path in self._ffill)
 
     def concern(self, output: Output) -> bool:
         """Whether there is more to do than the conversion does by itself."""
         if all(leaf.marks_nulls for leaf in output.leaves):
             return False
         has_holes = self._timeline.adds_rows and any(map(_refuses_null, output.leaves))
-        return self._ffill or self._skip_nulls or has_holes
+        return any(map(self.fills_forward, output.leaves)) or self._skip_nulls or has_holes
 
     def _is_trained_on(self, column: LoadedColumn) -> np.ndarray:
         timeline = self._timeline
@@ -85,8 +94,10 @@ class NullRules:
         is_null &= [not leaf.marks_nulls for leaf in output.leaves]
         if not is_null.any():
             return
-        if self._ffill:
-            _fill_forward(values.reshape(is_null.shape), is_null, self._timeline.is_start())
+        if any(is_wanted := [self.fills_forward(leaf) for leaf in output.leaves]):
+            _fill_forward(
+                values.reshape(is_null.shape), is_null, self._timeline.is_start(), is_wanted
+            )
         is_trained_on = self._is_trained_on(column)
         for place, leaf in enumerate(output.leaves):
             if leaf.fill is not None:

@@ -9,9 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from tfdata_ext._base.errors import warn
-from tfdata_ext._columns import arrow_types
 from tfdata_ext._columns.schema import Schema
-from tfdata_ext._timeseries.moments import first_days, is_number, months_of
+from tfdata_ext._timeseries.moments import (
+    business_days_of,
+    days_of_business,
+    first_days,
+    is_number,
+    months_of,
+)
 from tfdata_ext._timeseries.times import Times
 
 _EXTENSION = "pandas.period"
@@ -104,39 +109,40 @@ class PeriodTimes(Times):
     """Each period stands for the time at which it starts.
 
     Attributes:
-        months: The length of the frequency's unit, if that is some months. Else 0.
+        unit: The frequency without its multiple, such as "M".
+        months: The length of that unit, if that is some months. Else 0.
         nanoseconds: Its length, if that is fixed. Else 0.
         mean_ticks: Its mean length in the units of `values`.
     """
 
     def __init__(self, name: str, column: pa.ChunkedArray, periods: Periods) -> None:
         self.name, self._frequency = name, periods.frequency
-        self._count, self._unit, self._end = _parts(name, periods.frequency)
-        self.type = pa.timestamp(_TICKS[self._unit][0]) if self._unit in _TICKS else pa.date32()
-        self.stored_type, self.months = self.type, _MONTHS.get(self._unit, 0)
+        self._count, self.unit, self._end = _parts(name, periods.frequency)
+        self.type = pa.timestamp(_TICKS[self.unit][0]) if self.unit in _TICKS else pa.date32()
+        self.months = _MONTHS.get(self.unit, 0)
         self.mean_ticks = float(self.starts_of(4800) - self.starts_of(0)) / 4800
-        is_fixed = not self.months and self._unit != "B"
-        self.nanoseconds = is_fixed * int(self.mean_ticks) * arrow_types.tick_nanoseconds(self.type)
+        is_fixed = not self.months and self.unit != "B"
+        self.nanoseconds = is_fixed * int(self.mean_ticks) * self.tick
         self._numbers = column.to_numpy()
         self.values = self.starts_of(self._numbers)
 
     def starts_of(self, numbers: Any) -> Any:
-        if self._unit in _TICKS:
-            return numbers * _TICKS[self._unit][1]
-        if self._unit in _MONTHS:  # A fiscal year has the number of the year that it ends in.
-            months = numbers * _MONTHS[self._unit] + _MONTH_NAMES.index(self._end) - 11
+        if self.unit in _TICKS:
+            return numbers * _TICKS[self.unit][1]
+        if self.unit in _MONTHS:  # A fiscal year has the number of the year that it ends in.
+            months = numbers * _MONTHS[self.unit] + _MONTH_NAMES.index(self._end) - 11
             return first_days(months)
-        if self._unit == "W":
+        if self.unit == "W":
             return numbers * 7 + _DAY_NAMES.index(self._end) - 10
-        if self._unit == "B":  # 1970 began on a Thursday.
-            return (numbers + 3) // 5 * 7 + (numbers + 3) % 5 - 3
+        if self.unit == "B":
+            return days_of_business(numbers)
         return numbers
 
     def numbers_of(self, starts: np.ndarray) -> np.ndarray:
         if self.months:
             return (months_of(starts) - _MONTH_NAMES.index(self._end) + 11) // self.months
-        if self._unit == "B":
-            return (starts + 3) // 7 * 5 + (starts + 3) % 7 - 3
+        if self.unit == "B":
+            return business_days_of(starts)
         return (starts - self.starts_of(0)) // int(self.mean_ticks)
 
     def as_stored(self, values: np.ndarray) -> pa.Array:
@@ -148,10 +154,10 @@ class PeriodTimes(Times):
     def shown(self, column: pa.ChunkedArray, row: int) -> str:
         return str(self._as_datetime(self.values[row]))
 
-    def gap(self, max_gap: Any) -> tuple[np.ndarray, float]:
+    def gaps(self, max_gap: Any, order: np.ndarray | slice) -> np.ndarray:
         if is_number(max_gap):
-            return Times(self.name, pa.array(self._numbers)).gap(max_gap)
-        return super().gap(max_gap)
+            return Times(self.name, pa.array(self._numbers)).gaps(max_gap, order)
+        return super().gaps(max_gap, order)
 
     @property
     def _advice(self) -> str:
@@ -175,7 +181,7 @@ class PeriodTimes(Times):
         # Rounded up, a time within the last tick of a period would pass for the next one's start.
         floor = self.floor(argument, value)
         last = self._numbers + self._count - 1
-        ends = self.starts_of(last) + 1 if self._unit == "B" else self.starts_of(last + 1)
+        ends = self.starts_of(last) + 1 if self.unit == "B" else self.starts_of(last + 1)
         if len(cut := np.flatnonzero((self.values < bound) & (floor < ends))):
             start, end = (self._as_datetime(own[cut[0]]) for own in (self.values, ends))
             raise ValueError(

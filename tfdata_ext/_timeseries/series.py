@@ -7,11 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfdata_ext._columns import arrow_types
+from tfdata_ext._columns.written_times import written_times
 from tfdata_ext._tables.rows import Rows
 from tfdata_ext._tables.table import OpenTable
-from tfdata_ext._timeseries.periods import PeriodTimes, periods_of
-from tfdata_ext._timeseries.text_times import text_times
+from tfdata_ext._timeseries.periods import Periods, PeriodTimes, periods_of
+from tfdata_ext._timeseries.text_times import SortedText
 from tfdata_ext._timeseries.times import Times
+from tfdata_ext._timeseries.written import DateNumbers, TextWithOffsets, WrittenTimes
 
 _NAMED_KEYS = 3
 
@@ -40,7 +42,9 @@ def _read_columns(table: OpenTable, names: list[str], rows: Rows) -> dict[str, p
     for name in names:
         chunks = [_decoded(batch.column(name)) for batch in batches]
         types = {chunk.type for chunk in chunks} - {pa.null()}
-        arrow = types.pop() if len(types) == 1 else unified[name]
+        # Only the schema knows a zone that pandas' metadata names.
+        is_own = len(types) == 1 and not pa.types.is_timestamp(unified[name])
+        arrow = types.pop() if is_own else unified[name]
         try:
             column = pa.chunked_array([chunk.cast(arrow) for chunk in chunks], arrow)
         except pa.ArrowInvalid as error:
@@ -73,6 +77,25 @@ def _stable_order(codes: np.ndarray) -> np.ndarray:
     return np.sort(codes.astype(np.int64) * len(codes) + np.arange(len(codes))) % len(codes)
 
 
+def _times_of(
+    name: str, column: pa.ChunkedArray, periods: Periods | None, tz: str | None, freq: Any
+) -> Times:
+    if periods is not None:
+        return PeriodTimes(name, column, periods)
+    parsed = written_times(column)
+    if arrow_types.is_string(column.type):
+        if parsed is None:
+            return SortedText(name, column)
+        kind = TextWithOffsets if getattr(parsed.type, "tz", None) else WrittenTimes
+        return kind(name, column, parsed, tz)
+    if parsed is not None:
+        least, most = (len(str(own)) for own in pc.min_max(column).values())
+        # Years count as plain numbers do, so only a calendar needs them to be more.
+        if least == most and (least > 4 or isinstance(freq, str)):
+            return DateNumbers(name, column, parsed)
+    return Times(name, column, tz)
+
+
 class Series:
     """The selected rows in sorted order: key by key, and each key's by time.
 
@@ -84,7 +107,14 @@ class Series:
     """
 
     def __init__(
-        self, table: OpenTable, rows: Rows, by: list[str], time: str | None, max_gap: Any
+        self,
+        table: OpenTable,
+        rows: Rows,
+        by: list[str],
+        time: str | None,
+        max_gap: Any,
+        tz: str | None,
+        freq: Any,
     ) -> None:
         self.table, self.rows, self.by, self.time = table, rows, by, time
         names = by if time is None else [*by, time]
@@ -96,6 +126,7 @@ class Series:
         self.is_start = np.append(True, grouped[1:] != grouped[:-1])
         self.key_starts = np.flatnonzero(self.is_start)
         if time is not None:
+            self.times = self._checked_times(time, tz, freq)
             self._order_by_time(time, codes, max_gap)
         elif max_gap is not None:
             raise ValueError(f"max_gap={max_gap!r} needs a column of times: pass time=.")
@@ -103,7 +134,7 @@ class Series:
     def sorted(self, values: np.ndarray) -> np.ndarray:
         return values if self.order is None else values[self.order]
 
-    def _order_by_time(self, name: str, codes: np.ndarray, max_gap: Any) -> None:
+    def _checked_times(self, name: str, tz: str | None, freq: Any) -> Times:
         column = self._columns[name]
         if column.null_count:
             place = pc.index(column.is_null(), True).as_py()
@@ -111,12 +142,18 @@ class Series:
                 f'"{name}" is null at {self._locate(place)}, in {self._label(place)}. Drop such '
                 f'rows with filter=~pc.field("{name}").is_null(nan_is_null=True).'
             )
-        if name in self._periods:
-            self.times: Times = PeriodTimes(name, column, self._periods[name])
-        else:
-            is_text = arrow_types.is_string(column.type)
-            self.times = text_times(name, column) if is_text else Times(name, column)
-        continues = ~self.is_start[1:]
+        times = _times_of(name, column, self._periods.get(name), tz, freq)
+        if tz is not None and not times.has_zone and not pa.types.is_date(times.type):
+            times.check_is_parsed("tz")
+            held = "periods" if name in self._periods else column.type
+            raise ValueError(
+                f'tz={tz!r} needs timestamps, and "{name}" holds {held}. Convert it first, as by '
+                "pandas.to_datetime."
+            )
+        return times
+
+    def _order_by_time(self, name: str, codes: np.ndarray, max_gap: Any) -> None:
+        column, continues = self._columns[name], ~self.is_start[1:]
         times = self.sorted(self.times.values)
         if np.any((times[1:] < times[:-1]) & continues):
             by_time = np.argsort(self.times.values)
@@ -131,11 +168,8 @@ class Series:
                 "column that tells them apart to by=."
             )
         if max_gap is not None:
-            numbers, largest = self.times.gap(max_gap)
-            steps = np.diff(self.sorted(numbers))
-            # A step between two int64 times may need all 64 bits.
-            steps = steps.view(np.uint64) if steps.dtype == np.int64 else steps
-            self.is_start[1:] |= steps > largest
+            order = slice(None) if self.order is None else self.order
+            self.is_start[1:] |= self.times.gaps(max_gap, order)
 
     def _places(self, sorted_rows: np.ndarray) -> np.ndarray:
         return sorted_rows if self.order is None else self.order[sorted_rows]

@@ -22,7 +22,7 @@ def counting(counts: np.ndarray, firsts: Any = 0) -> np.ndarray:
     return numbers
 
 
-def _row_number(argument: str, value: Any) -> int:
+def row_number(argument: str, value: Any) -> int:
     return checks.integer(f"Without time=, a row number in {argument}", value, minimum=0)
 
 
@@ -64,6 +64,17 @@ class Timeline:
         """Such as "the series station='EWR'"."""
         return self.series.label(self.series.key_starts[self.keys[interval_of(self.starts, row)]])
 
+    def place_of(self, row: int) -> str:
+        """Such as "in the series shop=1, after 2024-01-31 at row 3"."""
+        last, is_stored = self.last_stored(row)
+        number, series = int(last), self.series
+        shown = (
+            series.shown_time(number)
+            if series.time
+            else series.table.place_of(series.source_row(number))
+        )
+        return f"in {self.label(row)}, {'at' if is_stored else 'after'} {shown}"
+
     def last_stored(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
         """For each row the sorted row that is stored at or before it, and whether it is at it."""
         return np.asarray(rows), np.ones_like(rows, bool)
@@ -84,13 +95,17 @@ class Timeline:
         """For each row, what `function` makes of its time. It may be asked of fewer times."""
         return function(self._stored_times())
 
+    def clocks(self, times: np.ndarray) -> np.ndarray:
+        """What the clock shows at the times that `by_time` gives."""
+        return self.series.sorted(self.series.times.stored_clocks)
+
     def _stored_times(self) -> np.ndarray:
         return self.series.sorted(self.series.times.values)
 
     def rows_before(self, bound: Any) -> np.ndarray:
         """For each series, how many of its rows lie before this end of a `label_range`."""
         if self.series.time is None:
-            return np.minimum(self.stops - self.starts, _row_number("label_range", bound))
+            return np.minimum(self.stops - self.starts, row_number("label_range", bound))
         return np.add.reduceat(self.series.is_before(bound), self.starts, dtype=np.int64)
 
     def rows_at(self, origins: list[Any]) -> np.ndarray:
@@ -98,7 +113,7 @@ class Timeline:
         if self.series.time is not None:
             is_among, _ = self.series.times.is_among(origins, slice(None))
             return np.flatnonzero(self.series.sorted(is_among))
-        numbers = [_row_number("origins", origin) for origin in origins]
+        numbers = [row_number("origins", origin) for origin in origins]
         return np.flatnonzero(np.isin(counting(self.stops - self.starts), numbers))
 
     def missed(self, origins: list[Any], rows: np.ndarray) -> list[Any]:
@@ -106,7 +121,7 @@ class Timeline:
         if self.series.time is not None:
             return self.series.missed(origins, rows)
         found = set(np.unique(rows - self.starts[interval_of(self.starts, rows)]).tolist())
-        return [origin for origin in origins if _row_number("origins", origin) not in found]
+        return [origin for origin in origins if row_number("origins", origin) not in found]
 
     def key_table(self, numbers: np.ndarray, rows: np.ndarray) -> pa.Table:
         """The keys and times of rows of the series with these numbers, which may lie past them."""

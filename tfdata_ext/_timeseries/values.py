@@ -21,7 +21,6 @@ from tfdata_ext._timeseries.planner import (
 )
 from tfdata_ext._timeseries.stored import convert, load_sorted
 from tfdata_ext._timeseries.timeline import Timeline
-from tfdata_ext._timeseries.times import Times
 
 _MAX_COLUMN_BYTES = 8 << 30  # As kMaxTensorBytes in the kernels.
 
@@ -58,9 +57,10 @@ def _null_row(output: Output) -> np.ndarray:
     return convert(output.map_leaves(with_stand_in), pa.nulls(1))
 
 
-def _of_times(leaf: Leaf, times: Times, values: np.ndarray) -> np.ndarray:
+def _of_times(leaf: Leaf, timeline: Timeline, values: np.ndarray) -> np.ndarray:
+    times = timeline.series.times
     if isinstance(leaf, CalendarLeaf):
-        return calendar_values(leaf, times.as_times(values))
+        return calendar_values(leaf, times, timeline.clocks(values))
     return convert(Output((leaf,)), times.as_stored(values))
 
 
@@ -77,7 +77,7 @@ class _Loader:
         if isinstance(leaf, ObservedLeaf):
             return _Origin.OBSERVED
         if isinstance(leaf, CalendarLeaf):
-            check_has_calendar(leaf, self._series.times.name, self._series.times.stored_type)
+            check_has_calendar(leaf, self._series.times)
             return _Origin.TIME
         if not self._timeline.adds_rows:
             return _Origin.STORED
@@ -140,7 +140,7 @@ class _Loader:
                 rows[:, part.places] = _null_row(part.output)
             elif part.origin is _Origin.TIME:
                 for place, leaf in zip(part.places, part.output.leaves, strict=True):
-                    rows[:, place] = _of_times(leaf, self._series.times, times)
+                    rows[:, place] = _of_times(leaf, self._timeline, times)
         return rows
 
     def _values(self, column: LoadedColumn) -> np.ndarray:

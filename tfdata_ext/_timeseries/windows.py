@@ -8,7 +8,7 @@ import numpy as np
 from tfdata_ext._base import checks
 from tfdata_ext._base.errors import warn
 from tfdata_ext._timeseries.planner import Plan
-from tfdata_ext._timeseries.timeline import Timeline, counting, interval_of
+from tfdata_ext._timeseries.timeline import Timeline, counting, interval_of, row_number
 
 _MAX_PADDED_SPAN = 2**60  # Within kEarliestStart in the kernels.
 
@@ -109,27 +109,44 @@ def unbroken_runs(timeline: Timeline, is_skipped: np.ndarray | None) -> tuple[np
     return starts, stops, interval_of(timeline.starts, starts)
 
 
+def _shift_reason(shift: int, choice: str) -> str:
+    return f"With shift={shift}, no start is left where a window fits {choice}".rstrip()
+
+
 def _warn_of_lost_keys(
-    timeline: Timeline, long_enough: np.ndarray, with_windows: np.ndarray, span: int, choice: str
+    timeline: Timeline, stages: list[np.ndarray], geometry: Geometry, choice: str
 ) -> None:
-    """Takes the first rows of the series that could hold a window, and of those that do."""
+    """Takes the first rows of the series that are long enough, are chosen too, and have windows."""
     series = timeline.series
     keys = np.arange(len(series.key_starts))
-    fitting, kept = (
-        np.isin(keys, timeline.keys[interval_of(timeline.starts, starts)])
-        for starts in (long_enough, with_windows)
+    fitting, chosen, kept = (
+        np.isin(keys, timeline.keys[interval_of(timeline.starts, starts)]) for starts in stages
     )
     reasons = []
-    if len(short := keys[~kept & (~fitting | (not choice))]):
+    if len(short := keys[~fitting]):
         reasons.append(
-            f" Too short for the {span} unbroken rows that one spans, labels included: "
+            f" Too short for the {geometry.span} unbroken rows that one spans, labels included: "
             f"{series.name_some(short)}. Pass min_size or a smaller size, or leave them out by "
             "filter."
         )
-    if choice and len(outside := keys[fitting & ~kept]):
+    if len(outside := keys[fitting & ~chosen]):
         reasons.append(f" With none {choice}: {series.name_some(outside)}.")
+    if len(passed := keys[chosen & ~kept]):
+        reason = _shift_reason(geometry.shift, choice)
+        reasons.append(f" {reason}: {series.name_some(passed)}. Pass a smaller shift.")
     if reasons:
         warn(f"{np.sum(~kept)} of {len(keys)} series gave no window.{''.join(reasons)}")
+
+
+def _check_row_numbers(timeline: Timeline, label_range: Any) -> None:
+    """A time that is taken for a row number would put every window on one side of the split."""
+    rows = timeline.series.table.rows
+    bounds = [own for own in label_range if own is not None and timeline.series.time is None]
+    if beyond := [own for own in bounds if row_number("label_range", own) > rows]:
+        raise ValueError(
+            f"label_range={label_range!r} counts rows, as there is no time=, and {beyond[0]} is no "
+            f"row number in a table of {rows:,}. Pass time=, or None for an open end."
+        )
 
 
 def _at_origins(
@@ -176,6 +193,7 @@ def find_windows(
     if label_range is not None:
         choices.append(f"in label_range={label_range!r}")
         start, stop = checks.pair("label_range", label_range, "(start, stop)")
+        _check_row_numbers(timeline, label_range)
         passed = starts - timeline.starts[numbers]
         if start is not None:
             before = timeline.rows_before(start)[numbers] - passed
@@ -188,11 +206,16 @@ def find_windows(
         first = -(-low // shift)
         counts = high // shift - first + 1
         windows = Windows(starts + first * shift, counts, starts, shift).where(counts > 0)
+        chosen = starts[high >= low]
     else:
         choices.append(f"at origins={origins!r:.200}")
         windows = _at_origins(timeline, origins, geometry.key_row, starts, low, high)
+        chosen = windows.series_starts
 
     choice = " and ".join(choices)
+    if not windows.total and len(chosen):
+        reason = _shift_reason(geometry.shift, choice)
+        raise ValueError(f"There is no window. {reason}. Pass a smaller shift.")
     if not windows.total and not choice:
         raise no_window_error(geometry.reach + 1, longest)
     if not windows.total:
@@ -201,5 +224,5 @@ def find_windows(
             f"There is no window {choice}: one spans {geometry.span} rows, and the longest series "
             f"has {longest}. {advice}."
         )
-    _warn_of_lost_keys(timeline, long_enough, windows.series_starts, geometry.span, choice)
+    _warn_of_lost_keys(timeline, [long_enough, chosen, windows.series_starts], geometry, choice)
     return windows

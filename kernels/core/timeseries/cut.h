@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "kernels/core/base/limits.h"
@@ -81,6 +82,17 @@ void CopyCuts(const Unit* column, int64_t width, const Cut& cut,
       for (int64_t j = 0; j < count; ++j)
         out = std::copy_n(rows + j * stride * width, width, out);
     }
+  }
+}
+
+// Writes `row` over each row of padding that `CopyCuts` has written.
+inline void PadCuts(std::string_view row, const Cut& cut,
+                    const std::vector<SeriesWindow>& windows, char* out) {
+  for (const SeriesWindow& window : windows) {
+    const int64_t within = cut.Within(window).count;
+    for (int64_t j = within; j < cut.count; ++j)
+      out = std::copy(row.begin(), row.end(), out);
+    out += within * row.size();
   }
 }
 

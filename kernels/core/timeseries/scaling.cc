@@ -1,5 +1,6 @@
 #include "kernels/core/timeseries/scaling.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -50,12 +51,8 @@ struct Sums {
     if (count == 0) return {};
     const Real mean = distances / count;
     const Real variance = squares / count - mean * mean;
-    const double center = pivot + mean;
     const double deviation = variance > 0 ? std::sqrt(variance) : 0;
-    // Dividing by what parts 0.1 + 0.2 from 0.3 would give labels near 1e15.
-    const double rounding =
-        std::numeric_limits<double>::epsilon() * std::abs(center);
-    return {center, deviation > rounding ? deviation : 1};
+    return {static_cast<double>(pivot + mean), deviation};
   }
 };
 
@@ -106,14 +103,47 @@ inline INLINED Sums<double> SumsOf(const In* values, int64_t count,
   return sums;
 }
 
+// The worth of the last binary digit that is set in a value other than 0.
+double LastDigit(double value) {
+  int exponent;
+  const auto digits =
+      static_cast<int64_t>(std::ldexp(std::frexp(value, &exponent), 53));
+  return std::ldexp(digits & -digits, exponent - 53);
+}
+
+// Dividing by what parts 0.1 + 0.2 from 0.3 would give labels near 1e15.
+template <typename In>
+inline INLINED bool DifferByRounding(const In* values, int64_t count,
+                                     int64_t stride, const Moments& moments) {
+  constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
+  const double size = std::abs(moments.center), deviation = moments.scale;
+  // Rounding adds up over several operations. But 1e12 and 1e12 + 1 are exact.
+  if (deviation <= std::max(kEpsilon * size, 1e-9 * std::min(size, 1e3)))
+    return true;
+  // A difference of two large readings, or a float32, has few digits, and is
+  // off by a few of its last. That digit is far finer than eighths or counts.
+  constexpr double kDigitsOff = 4;
+  const double coarsest = 0x1p-10 * std::clamp(size, 0x1p-14, 1.0);
+  if (deviation > kDigitsOff * coarsest) return false;
+  double finest = std::numeric_limits<double>::infinity();
+  for (int64_t j = 0; j < count && deviation <= kDigitsOff * finest; ++j) {
+    const double value = values[j * stride];
+    if (std::isfinite(value) && value != 0)
+      finest = std::min(finest, LastDigit(value));
+  }
+  return finest <= coarsest && deviation <= kDigitsOff * finest;
+}
+
 template <typename In>
 inline INLINED Moments MomentsOf(const In* values, int64_t count,
                                  int64_t stride) {
   Sums<double> sums = SumsOf<false>(values, count, stride);
   if (!std::isfinite(sums.squares)) sums = SumsOf<true>(values, count, stride);
-  return std::isfinite(sums.squares)
-             ? sums.Result()
-             : MomentsOfHugeValues(values, count, stride);
+  Moments moments = std::isfinite(sums.squares)
+                        ? sums.Result()
+                        : MomentsOfHugeValues(values, count, stride);
+  if (DifferByRounding(values, count, stride, moments)) moments.scale = 1;
+  return moments;
 }
 
 template <typename In, typename Out>

@@ -17,7 +17,7 @@ struct Moments {
 };
 
 // For each window, the mean and population deviation of the finite values in
-// its cut. A deviation of 0 counts as 1.
+// its cut. A deviation that is 0, or comes from rounding alone, counts as 1.
 template <typename In>
 std::vector<Moments> MomentsOfCuts(const In* column, const Cut& cut,
                                    const std::vector<SeriesWindow>& windows);

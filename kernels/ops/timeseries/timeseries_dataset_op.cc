@@ -38,6 +38,8 @@ class TimeseriesDataset : public IndexedDataset {
     // The values in a row.
     int64_t width;
     std::vector<ScaledPlace> scaled;
+    // The bytes of a row before the series. Empty for zeros.
+    std::string padding_row;
   };
 
   const tf::Tensor& Column(int64_t index) const;
@@ -97,6 +99,10 @@ class TimeseriesDataset::Reader : public ItemReader {
       if (tensor.NumElements() == 0) continue;
 
       if (output.column->dim_size(0) > 0) Copy(output, &tensor);
+      if (!output.padding_row.empty()) {
+        PadCuts(output.padding_row, output.cut, windows_,
+                static_cast<char*>(tensor.data()));
+      }
       for (const ScaledPlace& own : output.scaled) {
         ScaleInto(*own.column, output.cut, windows_, moments[own.moments],
                   own.place, output.width, &tensor);
@@ -169,7 +175,17 @@ void TimeseriesDataset::ReadOutputs() {
     for (int axis = 1; axis < column.dims(); ++axis)
       width = SaturatingMultiply(width, column.dim_size(axis));
     const Cut cut = {offsets[i], std::max<int64_t>(counts[i], 1), stride_};
-    outputs_.push_back({&column, cut, counts[i] != kSingleRow, width, {}});
+    outputs_.push_back({&column, cut, counts[i] != kSingleRow, width, {}, {}});
+  }
+  const auto rows = Attr<std::vector<std::string>>("padding_rows");
+  Require(rows.empty() || rows.size() == size, "padding_rows must have ", size,
+          " entries, or none.");
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const int64_t bytes = SaturatingMultiply(
+        outputs_[i].width, tf::DataTypeSize(output_dtypes()[i]));
+    Require(rows[i].empty() || rows[i].size() == bytes, "Padding row ", i,
+            " must be one row of numbers.");
+    outputs_[i].padding_row = rows[i];
   }
 }
 
@@ -277,7 +293,9 @@ REGISTER_INDEXED_DATASET_OP("Ext>TimeseriesDataset")
     .Attr("scaled_outputs: list(int) = []")
     .Attr("scaled_places: list(int) = []")
     .Attr("scaled_columns: list(int) = []")
-    .Attr("scaled_moments: list(int) = []");
+    .Attr("scaled_moments: list(int) = []")
+    // For each output, its `padding_row`.
+    .Attr("padding_rows: list(string) = []");
 
 REGISTER_KERNEL_BUILDER(Name("Ext>TimeseriesDataset").Device(tf::DEVICE_CPU),
                         KernelDatasetOp<TimeseriesDataset>);
