@@ -3,6 +3,7 @@
 import io
 import struct
 
+import datasets
 import numpy as np
 import PIL.Image
 import pytest
@@ -84,6 +85,49 @@ def test_a_cut_image_is_whole_or_named(kind, options):
         if outcome != whole:
             assert isinstance(outcome, tf.errors.InvalidArgumentError), sizes[row]
             assert f"row {row} cat.img: Column `image` has a {kind} image" in outcome.message
+
+
+def as_datasets_has_it(file):
+    return np.atleast_3d(datasets.Image().decode_example({"bytes": file, "path": None})).tolist()
+
+
+def exif(orientation, endian="<"):
+    tags = PIL.Image.Exif()
+    tags.endian = endian
+    tags.update({271: "A maker", 274: orientation})
+    return tags.tobytes()
+
+
+@pytest.mark.parametrize(
+    "kind, mode", [("JPEG", "RGB"), ("JPEG", "L"), ("PNG", "RGBA"), ("WebP", "RGB")]
+)
+def test_an_image_stands_upright(kind, mode):
+    picture = PIL.Image.fromarray(pixels(3, 5)).convert(mode)
+    tags = [exif(orientation, endian) for orientation in range(10) for endian in "<>"]
+    files = [saved(picture, kind, exif=own, lossless=True) for own in tags]
+    if kind != "PNG":
+        for xmp in (b'<a tiff:Orientation="6"/>', b"<tiff:Orientation>3</tiff:Orientation>"):
+            files += [
+                saved(picture, kind, xmp=xmp, exif=own, lossless=True) for own in (b"", exif(8))
+            ]
+    expected = list(map(as_datasets_has_it, files))
+    assert decoded(*files) == expected and len(set(map(str, expected))) == 8
+
+
+def test_a_wide_image_stands_upright_in_its_declared_shape():
+    depths = np.arange(6, dtype=np.uint16).reshape(2, 3) * 9999
+    file = saved(PIL.Image.fromarray(depths), "PNG", exif=exif(6))
+    column = tfe.Column("image", shape=[3, 2, 1], dtype=tf.uint16)
+    assert outcomes(tfe.from_huggingface(encoded_images(file), column)) == [
+        as_datasets_has_it(file)
+    ]
+
+
+def test_cut_exif_leaves_an_image_as_it_is_stored():
+    picture, tags = PIL.Image.fromarray(pixels(3, 5)), exif(6)
+    *cut, whole = decoded(*(saved(picture, "JPEG", exif=tags[:n]) for n in range(6, len(tags) + 1)))
+    stored = by_pillow(saved(picture, "JPEG"))
+    assert cut[0] == stored != whole and all(own in (stored, whole) for own in cut)
 
 
 def test_an_absent_file_and_a_sound_are_named():

@@ -102,10 +102,16 @@ def test_random_names_are_sorted_into_splits_as_by_datasets(tmp_path):
             path.touch()
         theirs = DataFilesDict.from_patterns(get_data_patterns(str(repo)), str(repo))
         ours = find_layout(Location.of(repo)).config(None).splits
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            found = {split: list(map(str, find().files)) for split, find in ours.items()}
-        assert found == {split: list(dict.fromkeys(files)) for split, files in theirs.items()}
+        assert ours.keys() == theirs.keys()
+        for split, files in theirs.items():
+            shared = any(set(files) & set(own) for key, own in theirs.items() if key != split)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                if shared:
+                    with pytest.raises(ValueError, match="belong to both"):
+                        ours[split]()
+                else:
+                    assert list(map(str, ours[split]().files)) == list(dict.fromkeys(files))
 
 
 def test_converted_folders_go_by_their_names(repo):
@@ -116,14 +122,14 @@ def test_converted_folders_go_by_their_names(repo):
     )
     with pytest.raises(ValueError, match=r"configurations \['a', 'b'\], and none"):
         read(repo, "train")
-    for name in ("train", "partial-train"):
-        with pytest.warns(match="partial conversion"):
-            assert read(repo, name, "a") == [0]
+    with pytest.raises(ValueError, match=r"partial conversion.*split='partial-train'"):
+        read(repo, "train", "a")
+    assert read(repo, "partial-train", "a") == [0]
     with pytest.warns(match="load_dataset would add.*test_hard"):
         assert read(repo, "test", "a") == [1]
     assert read(repo, "test_hard", "a") == [2] and read(repo / "b", "unsupervised") == [5]
-    with pytest.warns(match="gaps"):
-        assert read(repo, "train", "b") == [3, 4]
+    with pytest.raises(FileNotFoundError, match="gaps"):
+        read(repo, "train", "b")
 
 
 @pytest.mark.parametrize(
@@ -139,13 +145,15 @@ def test_folders_are_configurations(repo, form):
         read(repo, "train", "de")
 
 
-def test_doubtful_names_give_warnings(repo):
+def test_names_that_would_mix_splits_are_refused(repo):
     fill(repo, "train.parquet train_test.parquet holdout.parquet")
-    with pytest.warns(match="train_test.*both"), pytest.warns(match="holdout.*in no split"):
-        assert read(repo, "train") == [0, 1]
+    with pytest.raises(ValueError, match=r"train_test.*both"):
+        read(repo, "train")
     (repo / "train_test.parquet").unlink()
-    with pytest.warns(match="holdout.*read together"):
-        assert read(repo) == [2, 0]
+    with pytest.raises(ValueError, match=r"holdout.*beside the split 'train'"):
+        read(repo)
+    with pytest.warns(match="holdout.*in no split"):
+        assert read(repo, "train") == [0]
 
 
 def test_a_split_of_another_format_is_refused_and_not_overlooked(repo):
@@ -154,9 +162,11 @@ def test_a_split_of_another_format_is_refused_and_not_overlooked(repo):
         read(repo, "test")
 
 
-def test_a_glob_over_several_splits_keeps_them_apart_or_warns(repo):
+def test_a_glob_over_several_splits_keeps_them_apart(repo):
     fill(repo, "train/a.parquet test/a.parquet")
     assert read(repo / "*" / "a.parquet", "test") == read(repo / "test" / "*") == [1]
+    with pytest.raises(ValueError, match=r"\['train', 'test'\], and no split was given"):
+        read(repo / "*" / "a.parquet")
     with pytest.warns(match="'train', 'test'.*read together"):
         assert read([repo / "train", repo / "test"]) == [0, 1]
     with pytest.raises(ValueError, match=r"\['train', 'test'\].*Pass one"):
@@ -237,6 +247,7 @@ def test_a_card_chooses_columns_and_counts_rows(repo):
     [
         ("data_files: [a/x1.parquet, gone.parquet]", FileNotFoundError, "gone.parquet"),
         ("data_files: gone/*", FileNotFoundError, r"gone/\*"),
+        ("data_files: [a/x*, gone/*]", FileNotFoundError, r"gone/\*"),
         ("data_dir: gone", FileNotFoundError, "no folder 'gone'"),
         ("data_files: ../other/*", ValueError, "outside the folder"),
         ("data_files: /other/*", ValueError, "outside the folder"),
@@ -276,8 +287,8 @@ def test_shards_can_be_picked_on_purpose(repo):
     fill(repo, f"{first} {last} data/test-00000-of-00001.parquet")
     assert read(repo, "test") == [2] and read(repo / first) == [0]
     assert read([repo / last, repo / first]) == [1, 0]
-    with pytest.warns(match="train-00001-of-00003"):
-        assert read(repo / "data" / "train-*") == [0, 1]
+    with pytest.raises(FileNotFoundError, match="train-00001-of-00003"):
+        read(repo / "data" / "train-*")
     assert read(fill(repo, "", configs=[config("sample", data_files=first)])) == [0]
 
 
@@ -285,8 +296,12 @@ def test_shards_in_several_folders_or_of_two_uploads(repo):
     fill(repo / "a", "train/0/p-00000-of-00002.parquet train/1/p-00001-of-00002.parquet")
     assert read(repo / "a", "train") == [0, 1]
     fill(repo / "b", "train-00000-of-00001-new.parquet train-00000-of-00001-old.parquet")
-    with pytest.warns(match="several sets"):
-        assert read(repo / "b", "train") == [0, 1]
+    listed = {"configs": [config("default", data_files="train-*")]}
+    for card in ({}, listed):
+        with pytest.raises(ValueError, match="several sets"):
+            read(fill(repo / "b", "", **card), "train")
+    counted = {"splits": [{"name": "train", "num_examples": 2}]}
+    assert read(fill(repo / "b", "", **listed, dataset_info=counted), "train") == [0, 1]
 
 
 def test_the_cache_of_the_hub(tmp_path):
@@ -357,7 +372,11 @@ def test_saved_datasets_side_by_side(repo):
 @pytest.mark.parametrize(
     "paths", ["split=train/a.parquet split=test/a.parquet", "Train.parquet Test.parquet"]
 )
-def test_splits_that_load_dataset_does_not_see_are_named(repo, paths):
-    with pytest.warns(UserWarning, match=r"seem to hold the splits \['train', 'test'\]"):
-        rows = read(fill(repo, paths), "train")
-    assert sorted(rows) == sorted(loaded(repo)["train"]["x"])
+def test_splits_that_load_dataset_does_not_see_are_not_mixed(repo, paths):
+    with pytest.raises(ValueError, match=r"seem to hold the splits \['train', 'test'\]"):
+        read(fill(repo, paths), "train")
+    if "=" in paths:
+        assert [row["split"] for row in elements(tfe.from_huggingface(repo))] == [b"test", b"train"]
+    else:
+        with pytest.raises(ValueError, match="seem to hold the splits"):
+            read(repo)

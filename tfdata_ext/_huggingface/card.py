@@ -8,10 +8,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tfdata_ext._base.errors import warn
 from tfdata_ext._huggingface.file_kinds import data_files
 from tfdata_ext._huggingface.named_files import named_config
-from tfdata_ext._huggingface.shards import check_shards
+from tfdata_ext._huggingface.shards import check_one_upload, check_shards
 from tfdata_ext._huggingface.splits import DEFAULT_CONFIG, Config, Layout, Split
 from tfdata_ext._huggingface.tree import Tree, has_wildcards
 from tfdata_ext._storage.location import Location
@@ -123,10 +122,10 @@ class _CardConfig:
             f"No data file in {self.tree.folder} matches {unmatched or patterns!r:.500}, which "
             f"its card lists for the split {split!r} of {self.name!r}. Download the files."
         )
-        if not paths or not all(map(has_wildcards, unmatched)):
+        # Where the card counts the rows, that will show whether a file is missing or old.
+        is_counted = self._rows(split) is not None
+        if not paths or not all(is_counted and has_wildcards(own) for own in unmatched):
             raise FileNotFoundError(problem)
-        if unmatched:
-            warn(problem)
         # A configuration may well list only some shards, as a sample.
         globs = [pattern.replace("**/", "*") for pattern in patterns if has_wildcards(pattern)]
         check_shards(
@@ -134,14 +133,20 @@ class _CardConfig:
             paths,
             lambda path: any(fnmatch.fnmatchcase(path, pattern) for pattern in globs),
         )
+        if globs and not is_counted:
+            check_one_upload(self.tree.folder, paths)
         return Split(self.tree.locate(paths))
 
-    def _described(self, split: str, find: Callable[[], Split]) -> Split:
+    def _rows(self, split: str) -> int | None:
         sizes = (own for own in _dicts(self.info.get("splits")) if own.get("name") == split)
-        rows, columns = next(sizes, {}).get("num_examples"), self.entry.get("columns")
+        rows = next(sizes, {}).get("num_examples")
+        return rows if isinstance(rows, int) else None
+
+    def _described(self, split: str, find: Callable[[], Split]) -> Split:
+        columns = self.entry.get("columns")
         return dataclasses.replace(
             find(),
-            rows=rows if isinstance(rows, int) else None,
+            rows=self._rows(split),
             columns=columns and [str(name) for name in _as_list(columns) if _is_name(name)],
         )
 

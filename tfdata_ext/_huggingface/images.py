@@ -112,7 +112,7 @@ class ImageDecoder:
     def _pixels(self, data: tf.Tensor, path: tf.Tensor, place: tf.Tensor) -> tf.Tensor:
         allow_wide = float(self.dtype.max) >= 2**16 - 1
         narrow, wide = ops.ext_decode_image(
-            data, path, place, column=self.label, allow_wide=allow_wide
+            data, path, place, column=self.label, allow_wide=allow_wide, upright=True
         )
 
         def converted(image: tf.Tensor) -> tf.Tensor:

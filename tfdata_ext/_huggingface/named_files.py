@@ -1,10 +1,11 @@
 """The splits and configurations of a folder that has only the names of its files to tell them."""
 
 import functools
+import re
 
 from tfdata_ext._base.errors import warn
 from tfdata_ext._huggingface import file_kinds, split_names
-from tfdata_ext._huggingface.shards import check_shards
+from tfdata_ext._huggingface.shards import check_one_upload, check_shards
 from tfdata_ext._huggingface.splits import DEFAULT_CONFIG, Config, Layout, Split, some_of
 from tfdata_ext._huggingface.tree import Tree, name_of
 
@@ -65,14 +66,16 @@ class _NamedFiles:
         is_plain = not any(map(file_kinds.is_foreign, self._tree.paths))
         if not is_plain:
             paths = file_kinds.of_commonest_kind(paths)
-        check_shards(self._tree.folder, paths)
         name, own = next(iter(self._splits.items()))
         if others := sorted(set(paths) - set(own)):
-            warn(
-                f"{some_of(others)} in {self._tree.folder} are read together with the split "
-                f"{name!r}. Pass split={name!r} to leave them out."
+            raise ValueError(
+                f"{self._tree.folder} holds {some_of(others)} beside the split {name!r}. Pass "
+                f"split={name!r} to leave them out, or read the whole folder by ArrowDataset."
             )
-        self._warn_of_doubts(paths, own)
+        self._check_whole(paths, None)
+        # A partition is a column, by which a filter can still tell the splits apart.
+        self._check_not_mixed([re.sub("[^/]*=[^/]*/", "", path) for path in own])
+        self._warn_of_folders(own)
         # A plain folder is read as ArrowDataset reads it, with its partitions.
         files = [self._tree.folder] if is_plain or not paths else self._tree.locate(paths)
         return Split(files, self._tree.folder)
@@ -80,7 +83,7 @@ class _NamedFiles:
     def _split(self, name: str) -> Split:
         folder = self._tree.folder
         paths = file_kinds.of_commonest_kind(self._splits[name])
-        check_shards(folder, paths)
+        self._check_whole(paths, name)
         chosen = set(paths)
         if more := sorted(set(self._conventional.get(name, ())) - set(self._splits[name])):
             warn(
@@ -89,11 +92,13 @@ class _NamedFiles:
             )
         for other, own in self._conventional.items():
             if name in self._conventional and other != name and (both := chosen.intersection(own)):
-                warn(
+                raise ValueError(
                     f"By their names, {some_of(sorted(both))} in {folder} belong to both {name!r} "
-                    f"and {other!r}. Rename them, or list the splits in a README.md."
+                    f"and {other!r}. Rename them, list the splits in a README.md, or pass a list "
+                    "of files."
                 )
-        self._warn_of_doubts(paths, paths)
+        self._check_not_mixed(paths)
+        self._warn_of_folders(paths)
         self._warn_of_unread(
             chosen.union(*(own for key, own in self._splits.items() if key != name))
         )
@@ -106,27 +111,39 @@ class _NamedFiles:
                 "their folder as config=, or pass a list of files."
             )
 
-    def _warn_of_doubts(self, paths: list[str], named: list[str]) -> None:
+    def _warn_of_folders(self, paths: list[str]) -> None:
         folder = self._tree.folder
-        if self._conventional and len(folders := self._config_folders(named)) > 1:
+        if self._conventional and len(folders := self._config_folders(paths)) > 1:
             warn(
                 f"The folders {some_of(folders)} of {folder} are read together, as "
                 "datasets.load_dataset reads them. Pass one's name as config= to read it alone."
             )
-        loosely = split_names.by_convention([path.lower().replace("=", "/") for path in named])
+
+    def _check_not_mixed(self, paths: list[str]) -> None:
+        """For the names that `load_dataset` overlooks, such as Test.parquet and split=test."""
+        loosely = split_names.by_convention([path.lower().replace("=", "/") for path in paths])
         if not self._conventional and len(loosely) > 1:
-            warn(
-                f"The files of {folder} seem to hold the splits {list(loosely)}, but are read "
-                "together, as datasets.load_dataset reads them. Pass one split's files or folder."
+            raise ValueError(
+                f"The files of {self._tree.folder} seem to hold the splits {list(loosely)}, which "
+                "would be read together. Pass one split's files or folder."
             )
+
+    def _check_whole(self, paths: list[str], name: str | None) -> None:
+        folder = self._tree.folder
+        check_shards(folder, paths)
+        check_one_upload(folder, paths)
         matches = split_names.converted(paths)
-        if any(match["partial"] for match in matches):
-            warn(
-                f"{folder} holds a partial conversion of this split, which is only its first "
-                "rows. For all of them, download the dataset's main branch."
-            )
+        for match in matches:
+            if match["partial"] and name != (partial := match["partial"] + match["split"]):
+                raise ValueError(
+                    f"{folder} holds a partial conversion of this split, which is only its first "
+                    f"rows. Pass split={partial!r} for those, or download the main branch."
+                )
         if matches and max(int(match["number"]) for match in matches) >= len(matches):
-            warn(f"The numbers of {some_of(paths)} in {folder} have gaps. Download the rest.")
+            raise FileNotFoundError(
+                f"The numbers of {some_of(paths)} in {folder} have gaps. Download the rest, or "
+                "pass a list of the files that you have."
+            )
 
 
 def named_config(tree: Tree) -> Config:

@@ -5,7 +5,6 @@ import dataclasses
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from tfdata_ext._base.errors import warn
 from tfdata_ext._huggingface.splits import some_of
 from tfdata_ext._storage.location import Location
 
@@ -71,10 +70,13 @@ def check_shards(
             f"{folder} is missing the shards {some_of(missing)}. Download or write them again, "
             "or pass a list of the files that you have."
         )
+
+
+def check_one_upload(folder: Location, paths: list[str]) -> None:
     for shards in _grouped(_shards(paths), lambda shard: (shard.folder, shard.stem)):
         if _repeats_a_number(shards):
-            warn(
-                f"{folder} has several sets of shards of one name, and all are read: "
-                f"{some_of(shard.path for shard in shards)}. If one set is old, its rows come "
-                "twice: delete it."
+            raise ValueError(
+                f"{folder} has several sets of shards of one name: "
+                f"{some_of(shard.path for shard in shards)}. If one set is old, its rows would "
+                "come twice: delete it. To read them all, pass a list of the files."
             )

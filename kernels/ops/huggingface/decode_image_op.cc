@@ -9,6 +9,7 @@
 #include "kernels/ops/base/guard.h"
 #include "kernels/ops/base/tensors.h"
 #include "kernels/ops/huggingface/bmp.h"
+#include "kernels/ops/huggingface/orientation.h"
 #include "tensorflow/core/framework/node_def_builder.h"
 #include "tensorflow/core/framework/op_kernel.h"
 #include "tensorflow/core/framework/shape_inference.h"
@@ -60,12 +61,28 @@ bool IsWidePng(std::string_view file) {
   return file.size() > 25 && file[24] == 16 && file[25] == 0;
 }
 
+tf::Tensor Upright(tf::OpKernelContext* ctx, tf::Tensor image,
+                   Orientation orientation) {
+  if (orientation.is_upright()) return image;
+  const int64_t height = image.dim_size(0), width = image.dim_size(1);
+  const int64_t channels = image.dim_size(2);
+  const bool swaps = orientation.swaps_axes();
+  tf::Tensor upright =
+      Allocate(ctx->get_allocator({}), image.dtype(),
+               {swaps ? width : height, swaps ? height : width, channels});
+  orientation.Turn(static_cast<const char*>(image.data()), height, width,
+                   channels * tf::DataTypeSize(image.dtype()),
+                   static_cast<char*>(upright.data()));
+  return upright;
+}
+
 // Gives the image as `pixels`, or as `wide_pixels`. The other is empty.
 class DecodeImageOp : public tf::OpKernel {
  public:
   explicit DecodeImageOp(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
     OP_REQUIRES_OK(ctx, ctx->GetAttr("column", &column_));
     OP_REQUIRES_OK(ctx, ctx->GetAttr("allow_wide", &allow_wide_));
+    OP_REQUIRES_OK(ctx, ctx->GetAttr("upright", &upright_));
     OP_REQUIRES_OK(ctx, Guarded([&] { MakeKernels(ctx); }));
   }
 
@@ -87,7 +104,9 @@ class DecodeImageOp : public tf::OpKernel {
   void DecodeNamingThePlace(tf::OpKernelContext* ctx) const {
     const std::string place(TextOf(ctx->input(2)));
     try {
-      const tf::Tensor image = Decode(ctx, Contents(ctx));
+      const tf::Tensor file = Contents(ctx);
+      tf::Tensor image = Decode(ctx, file);
+      if (upright_) image = Upright(ctx, image, Orientation::Of(TextOf(file)));
       const int used = image.dtype() == tf::DT_UINT16;
       ctx->set_output(used, image);
       tf::Tensor* unused = nullptr;
@@ -149,16 +168,19 @@ class DecodeImageOp : public tf::OpKernel {
 
   std::string column_;
   bool allow_wide_ = false;
+  bool upright_ = false;
   StockKernel read_, jpeg_, wide_png_, other_;
 };
 
 // `path` is read where `contents` is empty. `place` starts each message.
+// Only stored graphs lack `upright`, which turns an image as its EXIF says.
 REGISTER_OP("Ext>DecodeImage")
     .Input("contents: string")
     .Input("path: string")
     .Input("place: string")
     .Attr("column: string")
     .Attr("allow_wide: bool = false")
+    .Attr("upright: bool = false")
     .Output("pixels: uint8")
     .Output("wide_pixels: uint16")
     .SetShapeFn([](tf::shape_inference::InferenceContext* c) {
