@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import lzma
+import pickle
 import random
 import tarfile
 import zipfile
@@ -13,6 +14,7 @@ import zlib
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import check_checkpoints, elements
@@ -115,7 +117,7 @@ def test_zstd_with_a_long_window_is_read(tmp_path, window_log):
 
 RECORDS = [{"id": i, "text": line} for i, line in enumerate(LINES)]
 JSON_LINES = "\n".join(map(json.dumps, RECORDS)).encode()
-DOUBTED = {
+OTHER_FORMATS = {
     "corpus.jsonl.gz": (gzip.compress(JSON_LINES), "JSON.*read_json"),
     "part-0.bz2": (bz2.compress(JSON_LINES), "JSON"),
     "marked.txt": (b"\xef\xbb\xbf" + JSON_LINES, "JSON"),
@@ -130,26 +132,32 @@ DOUBTED = {
     "parquet.txt": (table(pq.write_table), "ArrowDataset"),
     "stream.txt": (table(write_stream), "ArrowDataset"),
     "utf16.txt": (TEXT.decode().encode("utf-16-le"), "utf-16-le"),
+    "cyrillic.txt": (("кошка сидит" * 2).encode("utf-16-be"), "utf-16-be"),
+    "utf32.txt": (TEXT.decode().encode("utf-32-le"), "UTF-32"),
     "corpus.br": (streamed("brotli"), "brotli"),
-    "stray.txt": ("a\rb\nc\n", "newline="),
 }
 
 
-@pytest.mark.parametrize("name", DOUBTED)
-def test_other_formats_are_pointed_out(tmp_path, name):
-    content, message = DOUBTED[name]
-    with pytest.warns(UserWarning, match=f"{name} .*{message}") as caught:
-        Text(write(tmp_path / name, content))
-    assert [warning.filename for warning in caught] == [__file__]
-
-
-def test_a_folder_of_json_gets_one_warning(tmp_path):
-    for part in range(6):
-        write(tmp_path / f"{part}.gz", gzip.compress(JSON_LINES))
-    with pytest.warns(UserWarning, match="JSON") as caught:
+@pytest.mark.parametrize("name", OTHER_FORMATS)
+def test_other_formats_are_refused(tmp_path, name):
+    content, message = OTHER_FORMATS[name]
+    write(tmp_path / "a.txt", "a")
+    write(tmp_path / name, content)
+    with pytest.raises(ValueError, match=f"{name} .*{message}"):
         Text(tmp_path)
-    assert len(caught) == 1
-    assert len(elements(Text(tmp_path, delimiter="\n"))) == 6 * len(LINES)
+
+
+@pytest.mark.parametrize("text", [JSON_LINES.decode(), "<html>\n<p>a b</p>", "a\1b\1c\1d\1e\n" * 9])
+def test_whole_lines_may_hold_any_text(tmp_path, text):
+    path = write(tmp_path / "a.txt", text)
+    assert elements(Text(path, delimiter="\n")) == split(text.splitlines(), "\n")
+
+
+def test_a_stray_cr_ends_a_line_as_in_python_and_is_pointed_out(tmp_path):
+    with pytest.warns(UserWarning, match=r"stray\.txt .*newline=") as caught:
+        dataset = Text(write(tmp_path / "stray.txt", "a\rb\nc\n"))
+    assert [warning.filename for warning in caught] == [__file__]
+    assert elements(dataset) == split("abc")
 
 
 @pytest.mark.parametrize(
@@ -182,7 +190,7 @@ def test_stray_crs_in_parallel_text(tmp_path, ending, name, pack):
         key: write(tmp_path / f"{key}.{name}", pack(ending.join(lines).encode()))
         for key, lines in sides.items()
     }
-    with pytest.warns(UserWarning, match=rf"x\.{name} .* line 301 .*2 in all.*newline="):
+    with pytest.raises(ValueError, match=rf"x\.{name} .* line 301 .*2 in all.*newline="):
         Text(paths)
     assert len(elements(Text(paths, newline="", batch_size=999))[0]["x"]) == 401
     assert elements(Text(paths, newline="\n", batch_size=999)) == [
@@ -192,8 +200,8 @@ def test_stray_crs_in_parallel_text(tmp_path, ending, name, pack):
 
 def test_newline_reaches_the_count_of_lines(tmp_path):
     paths = {"x": write(tmp_path / "x", "a\rb\nc\n"), "y": write(tmp_path / "y", "A\nC\n")}
-    with pytest.warns(UserWarning), pytest.raises(ValueError, match=r"has 3.*newline="):
-        Text(paths)
+    with pytest.raises(ValueError, match=r"has 3.*newline="):
+        Text(paths, newline="")
     check_checkpoints(lambda: Text(paths, newline="\n"))
 
 
@@ -217,7 +225,7 @@ def test_other_newlines_are_refused(tmp_path, newline, error):
 
 def test_a_stray_cr_in_a_vocabulary(tmp_path):
     path = write(tmp_path / "v.txt", "a\nb\rc\nd\n")
-    with pytest.warns(UserWarning, match="line 2 .*ids.*newline="):
+    with pytest.raises(ValueError, match=r"line 2 .*ids.*newline="):
         tfe.Vocab.from_file(path)
     assert tfe.Vocab.from_file(path, newline="\n").tokens[4:] == ["a", "b\rc", "d"]
 
@@ -231,14 +239,32 @@ SUBWORDS = {
     "merges": ["#version: 0.2", "Ġ t", "h e"],
     "tiktoken": ["IQ== 0", "Ig== 1"],
     "json": [json.dumps({"!": 0, "Ġthe": 1})],
+    "indented_json": json.dumps({"!": 0, "Ġthe": 1}, indent=1).splitlines(),
 }
 
 
 @pytest.mark.parametrize("name", SUBWORDS)
-def test_a_tokenizers_vocabulary_is_pointed_out(tmp_path, name):
-    with pytest.warns(UserWarning, match="subword recipe in docs/packing.md"):
-        vocab = tfe.Vocab.from_file(write(tmp_path / "vocab.txt", SUBWORDS[name]))
-    assert vocab.tokens[4:] == SUBWORDS[name]
+def test_a_tokenizers_vocabulary_is_refused(tmp_path, name):
+    path = write(tmp_path / "vocab.txt", SUBWORDS[name])
+    reads = [lambda: tfe.Vocab.from_file(path), lambda: Text(path, delimiter="\n", vocab=path)]
+    for read in reads + [lambda: tfe.Vocab(SUBWORDS[name])] * ("json" not in name):
+        with pytest.raises(ValueError, match=r"subword recipe in docs/packing\.md"):
+            read()
+
+
+def test_a_released_pickle_of_berts_tokens_still_opens():
+    stored = b"ctfdata_ext._text.vocab\nVocab\n((C\5[PAD]C\5[UNK]C\5[CLS]C\5[SEP]ttR."
+    assert pickle.loads(stored).tokens[4:] == ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["[CLS] a cat ##s [UNK] [SEP]", "<s> a a ca@@ ts <unk> </s>", '{"id": {"id": 1} a', "[ [ ] a"],
+)
+def test_what_was_counted_in_a_corpus_is_saved_and_read_back(tmp_path, line):
+    vocab = tfe.Vocab.build(tf.data.Dataset.from_tensors(line.split()))
+    vocab.save(tmp_path / "vocab.txt")
+    assert tfe.Vocab.from_file(tmp_path / "vocab.txt") == vocab
 
 
 def test_a_sentencepiece_model_is_refused(tmp_path):
@@ -251,8 +277,10 @@ def test_a_sentencepiece_model_is_refused(tmp_path):
 def test_pieces_are_right_only_for_text_that_is_in_pieces(tmp_path, pieces):
     vocab = tfe.Vocab(pieces.split())
     assert elements(Text(write(tmp_path / "split.txt", pieces), vocab=vocab)) == [[4, 5]]
-    with pytest.warns(UserWarning, match="subword recipe"):
+    with pytest.raises(ValueError, match=r"'cats'.*subword recipe"):
         Text(write(tmp_path / "whole.txt", "cats"), vocab=vocab)
+    vocab = tfe.Vocab(["the", *pieces.split()])
+    assert elements(Text(write(tmp_path / "known.txt", "the"), vocab=vocab)) == [[4]]
 
 
 def test_words_with_an_unknown_token_or_hashes_are_not_subwords(tmp_path):

@@ -1,5 +1,6 @@
 """Lines, tokens, batches, buckets, shuffling, shards and parallel text."""
 
+import gzip
 import re
 import sys
 
@@ -187,6 +188,36 @@ def test_shards_are_every_kth_line_whatever_the_seeds(tmp_path):
         assert sorted(elements(shuffled)) == sorted(expected)
 
 
+@settings(max_examples=15)
+@given(st.lists(st.integers(0, 7), min_size=1, max_size=6), st.integers(2, 5), st.booleans())
+def test_a_shuffled_shard_has_its_own_lines_in_every_epoch(
+    tmp_path_factory, sizes, count, parallel
+):
+    folder, lines = tmp_path_factory.mktemp("shards"), numbered_lines(sum(sizes))
+    paths = write_parts(folder, lines, sizes)
+    for index in range(count):
+        source = {"x": paths, "y": paths} if parallel else paths
+        dataset = Text(source, shard=(count, index), shuffle=True, seed=index)
+        for _ in range(2):
+            own = [line["y"] if parallel else line for line in elements(dataset)]
+            assert sorted(own) == sorted(split(lines)[index::count])
+
+
+def test_a_shard_reads_its_files_in_a_new_order_in_each_epoch(tmp_path):
+    paths = write_parts(tmp_path, numbered_lines(40), [5] * 8)
+    dataset = Text(paths, shard=(2, 1), shuffle=True, shuffle_buffer_size=1, seed=1)
+    orders = {tuple(int(line[0]) // 5 for line in elements(dataset)) for _ in range(12)}
+    assert len(orders) == 12 and len({order[0] for order in orders}) > 4
+
+
+def test_shuffled_shards_lose_no_line_of_the_files_beside_a_damaged_one(tmp_path):
+    lines = numbered_lines(21)
+    paths = write_parts(tmp_path, lines, [7, 14])
+    paths.insert(1, write(tmp_path / "cut.gz", gzip.compress(b"x" * 99)[:-9]))
+    shards = [Text(paths, shard=(3, index), shuffle=True).ignore_errors() for index in range(3)]
+    assert sorted(line for own in shards for line in elements(own)) == sorted(split(lines))
+
+
 def test_parallel_lines_are_dropped_together(tmp_path):
     paths = {
         "target": write(tmp_path / "t.txt", ["A", "B", "", "D D"]),
@@ -264,11 +295,5 @@ def test_a_length_function_may_use_len(tmp_path):
     assert elements(dataset) == [[[b"a"], [b"d"]], [[b"b", b"c"]]]
 
 
-@pytest.mark.parametrize(
-    "name, options, message",
-    [("a.txt", {"pad": True}, "needs batch_size"), ("a.parquet", {}, "use ArrowDataset")],
-)
-def test_likely_mistakes_are_pointed_out(tmp_path, name, options, message):
-    with pytest.warns(UserWarning, match=message):
-        dataset = tfe.TokenizedTextDataset(write(tmp_path / name, "a b"), **options)
-    assert elements(dataset) == [[b"a", b"b"]]
+def test_single_lines_need_no_padding(tmp_path):
+    assert elements(Text(write(tmp_path / "a.txt", "a b"), pad=True)) == [[b"a", b"b"]]

@@ -21,6 +21,7 @@ SHUFFLED = {"shuffle": True, "seed": 5, "shuffle_buffer_size": 3}
     "arguments",
     [
         {"shard": (9, 2)},
+        {"shard": (7, 2), **SHUFFLED},
         {"batch_size": 9, "vocab": VOCAB, **SHUFFLED},
         {"batch_size": 15, "shuffle": True, "seed": 1},
         {"bucket_boundaries": [2], "bucket_batch_sizes": [2, 9], "pad": True, **SHUFFLED},
@@ -168,6 +169,8 @@ def test_dropping_an_iterator_stops_a_search_that_would_take_hours(tmp_path):
         ({"vocabularies": [["a", "a"]]}, "repeats"),
         ({"vocabularies": [["a"]]}, "must be int64"),
         ({"shard_count": 0}, "no shard"),
+        ({"first_shards": [0, 0]}, "2 first_shards"),
+        ({"first_shards": [1]}, "first_shards has 1"),
         ({"max_length": -1}, "negative"),
         ({"shuffle_buffer_size": -1}, "negative"),
         ({"batch_sizes": [0]}, "positive"),
@@ -199,4 +202,4 @@ def test_the_small_ops_refuse_inconsistent_arguments():
     with pytest.raises(tf.errors.InvalidArgumentError, match="repeats"):
         ops.ext_encode_tokens(["a"], ["a", "a"])
     with pytest.raises(tf.errors.InvalidArgumentError, match="scalar"):
-        ops.ext_count_lines(["a", "b"], "", "UTF-8")
+        ops.ext_count_line_endings(["a", "b"], "", "UTF-8")

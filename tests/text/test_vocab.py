@@ -109,16 +109,27 @@ def test_a_file_in_another_encoding(tmp_path):
     assert tfe.Vocab.from_file(path, encoding="utf-16") == tfe.Vocab(["é"])
 
 
-def test_spaces_around_a_files_tokens_are_kept_and_pointed_out(tmp_path):
+def test_spaces_around_a_files_tokens_are_kept_and_refused_where_they_spoil_it(tmp_path):
     path, vocab = write(tmp_path / "a.txt", ["a", "b "]), write(tmp_path / "v.txt", ["a ", "b "])
-    with pytest.warns(UserWarning, match="'a '"):
-        assert elements(Text(path, vocab=vocab)) == [[3], [3]]
+    with pytest.raises(ValueError, match="'a '"):
+        Text(path, vocab=vocab)
     assert elements(Text(path, vocab=vocab, delimiter=",")) == [[3], [5]]
 
 
-@pytest.mark.parametrize(("content", "message"), [("the 120", "'the 120'"), ("", "is empty")])
-def test_a_vocabulary_that_cannot_match_is_pointed_out(tmp_path, content, message):
-    with pytest.warns(UserWarning, match=message):
+def test_a_phrase_in_a_vocabulary_only_takes_up_an_id(tmp_path):
+    with pytest.warns(UserWarning, match="'New York'"):
+        dataset = Text(
+            write(tmp_path / "a.txt", "in York"), vocab=tfe.Vocab(["in", "New York", "York"])
+        )
+    assert elements(dataset) == [[4, 6]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("the 120", "'the 120'"), ("a\t1", r"'a\\t1'"), ("a\nb\nthe \nc", "'the '"), ("", "is empty")],
+)
+def test_a_vocabulary_that_cannot_match_is_refused(tmp_path, content, message):
+    with pytest.raises(ValueError, match=message):
         Text(write(tmp_path / "a.txt", "the"), vocab=write(tmp_path / "v.txt", content))
 
 

@@ -51,7 +51,7 @@ def call(function: Callable[[], _Result], cancel: Callable[[], Any] | None = Non
 
 
 def run_op(name: str, inputs: Sequence[Any], outputs: int, **attrs: Any) -> list[tf.Tensor]:
-    """The outputs of an op such as "Ext>CountLines", whose kernel should `ThrowIfCancelled`."""
+    """The outputs of an op such as "Ext>ReadTextStart", whose kernel should `ThrowIfCancelled`."""
     manager = tf_private.CancellationManager()
 
     def run() -> list[tf.Tensor]:

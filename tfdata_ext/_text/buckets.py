@@ -7,7 +7,6 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_ext._base import checks
-from tfdata_ext._base.errors import warn
 from tfdata_ext._base.reading import Reading
 from tfdata_ext._text.kernel import Batching
 
@@ -46,8 +45,6 @@ def checked_batching(
         )
     else:
         sizes = ()
-        if pad and not multiple:
-            warn("pad=True pads batches, so it needs batch_size.")
     return Batching(sizes, boundaries, reading.drop_remainder, (multiple or 1) if pad else 0)
 
 

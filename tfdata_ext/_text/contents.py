@@ -1,6 +1,6 @@
-"""Points out files that are not lines of plain text, by their first bytes.
+"""Refuses files that are not lines of plain text, by their first bytes.
 
-Nothing here changes how a file is read: it only refuses or warns.
+Nothing here changes how a file is read.
 """
 
 import collections
@@ -44,7 +44,6 @@ _ARCHIVES = {
 }
 _TAR_EXTENSIONS = (".tgz", ".tbz", ".tbz2", ".tzst")
 _TABLE = re.compile(rb"PAR1\x15|ARROW1\0|\xff{4}...\0", re.DOTALL)
-_TABLE_EXTENSIONS = (".parquet", ".arrow", ".feather")
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _JSON = re.compile(
@@ -150,53 +149,60 @@ def _is_tar(start: bytes) -> bool:
     return b"\0" in start
 
 
-def warn_of_other_formats(
-    starts: dict[TextFile, str], delimiter: str | None, newline: str | None
-) -> None:
-    """Warns once for each kind of doubt, with the first file that raises it."""
-    doubts: dict[str, TextFile] = {}
+def warn_of_stray_cr(starts: dict[TextFile, str]) -> None:
+    """Python ends a line there too, and no token is lost."""
     for file, text in starts.items():
-        if doubt := _other_format(file, text, delimiter):
-            doubts.setdefault(doubt, file)
-        elif newline is None and "\n" in text and _LONE_CR.search(text):
-            doubts.setdefault(
-                f"ends lines with LF, but a stray CR cuts one. {NEWLINE_ADVICE}", file
+        if "\n" in text and _LONE_CR.search(text):
+            warn(f"{file.location} ends lines with LF, but a stray CR cuts one. {NEWLINE_ADVICE}")
+            return
+
+
+def refuse_other_formats(starts: dict[TextFile, str], delimiter: str | None) -> None:
+    for file, text in starts.items():
+        if problem := _not_text(file, text, delimiter):
+            raise ValueError(f"{file.location} {problem}")
+        if delimiter != "\n" and (problem := _structured_text(file, text, delimiter)):
+            raise ValueError(
+                f'{file.location} {problem} For its whole lines, pass delimiter="\\n".'
             )
-    for doubt, file in doubts.items():
-        warn(f"{file.location} {doubt}")
 
 
-def is_json(file: TextFile, text: str) -> bool:
-    is_named = _JSON_NAME.search(file.location.name) and text.lstrip().startswith(("{", "[", '"'))
-    return bool(is_named or _JSON.match(text))
-
-
-def _other_format(file: TextFile, text: str, delimiter: str | None) -> str | None:
-    name = file.location.name
-    if name.lower().endswith(_TABLE_EXTENSIONS) or _TABLE.match(file.stored_start):
-        return "is read as text. For a table, use ArrowDataset."
+def _not_text(file: TextFile, text: str, delimiter: str | None) -> str | None:
+    if _TABLE.match(file.stored_start):
+        return "is a table, not text. Read it with ArrowDataset."
     if text.startswith("version https://git-lfs."):
         return "is a Git LFS pointer, not the text itself. Run `git lfs pull`."
     if text.startswith("%PDF-"):
         return "is a PDF document. Extract its text first, as `pdftotext` does."
-    if len(_CONTROL.findall(text.replace(delimiter or " ", " "))) > 2 + len(text) // 20:
+    text = text.replace(delimiter or " ", " ")
+    # Control characters alone are valid, and may separate the fields of whole lines.
+    if _is_wide(text, "\0" if delimiter == "\n" else _CONTROL):
+        return 'looks like UTF-16 or UTF-32. Pass encoding=, such as "utf-16-le" or "utf-16-be".'
+    if min(len(_CONTROL.findall(text)), text.count("\ufffd")) > 2 + len(text) // 20:
+        return "does not look like text. If it is compressed, as by brotli, decompress it first."
+    return None
+
+
+def _is_wide(text: str, high_byte: str | re.Pattern[str]) -> bool:
+    """Read a byte at a time, an alphabet's letters alternate with their high bytes."""
+    halves = (text[0::2], text[1::2])
+    shares = sorted(len(re.findall(high_byte, half)) / max(len(half), 1) for half in halves)
+    return len(text) >= 12 and shares[0] < 0.6 and shares[1] > 0.9
+
+
+def _structured_text(file: TextFile, text: str, delimiter: str | None) -> str | None:
+    name = file.location.name
+    if _JSON.match(text) or (_JSON_NAME.search(name) and text.lstrip().startswith(("{", "[", '"'))):
         return (
-            'does not look like text. If it is UTF-16, pass encoding="utf-16-le" or "utf-16-be". '
-            "If it is compressed, as by brotli, decompress it first."
-        )
-    if delimiter == "\n":  # Whole lines are asked for, to be parsed later.
-        return None
-    if is_json(file, text):
-        return (
-            "is JSON, so its braces, quotes and keys become tokens. Read one field with "
+            "is JSON, so its braces, quotes and keys would become tokens. Read one field with "
             'ArrowDataset(pyarrow.json.read_json(path), "text") and map tf.strings.split over it, '
             "or write that field to a text file, as `jq -r .text` does."
         )
     if _MARKUP.match(text) or re.match(r"WARC/\d", text):
-        return "is XML, HTML or a web archive, whose markup becomes tokens. Extract its text first."
+        return "is XML, HTML or a web archive, whose markup would become tokens. Extract its text."
     if delimiter is None and _CSV_NAME.search(name) and re.match(r"[^\r\n]*[,;]", text):
         return (
-            "is CSV, so its fields are run together in tokens. Read one column with "
+            "is CSV, so its fields would run together in tokens. Read one column with "
             'ArrowDataset(pyarrow.csv.read_csv(path), "text") and map tf.strings.split over it.'
         )
     return None

@@ -10,11 +10,11 @@ from tfdata_ext._base.errors import warn
 from tfdata_ext._base.reading import Reading
 from tfdata_ext._storage.location import is_path
 from tfdata_ext._text.buckets import bucket_by, checked_batching
-from tfdata_ext._text.contents import text_starts, warn_of_other_formats
+from tfdata_ext._text.contents import refuse_other_formats, text_starts, warn_of_stray_cr
 from tfdata_ext._text.files import checked_newline, find_text_files, iconv_name
 from tfdata_ext._text.kernel import Batching, PlannedText, Side, TextKernelDataset, TextPlan
-from tfdata_ext._text.line_counts import check_parallel
-from tfdata_ext._text.subwords import warn_if_text_is_not_in_pieces
+from tfdata_ext._text.line_counts import check_parallel, first_shards
+from tfdata_ext._text.subwords import refuse_pieces_for_words
 from tfdata_ext._text.vocab import RESERVED, Vocab
 
 
@@ -30,7 +30,7 @@ class TokenizedTextDataset(PlannedText):
         delimiter: What separates tokens. `None` is any run of white space.
         max_length: Lines of more tokens are dropped. BOS and EOS do not count.
         newline: `"\n"` ends lines at LF and CRLF only. `""` ends them at CR too, and so does
-            `None`, which also warns of a stray CR.
+            `None`, which refuses a stray CR in parallel text, and elsewhere warns of it.
         truncate: Cuts lines to `max_length` instead of dropping them.
         skip_blank: Drops blank lines.
         vocab: A `Vocab` or the path of one, which turns tokens into `int64` ids. For parallel
@@ -50,12 +50,13 @@ class TokenizedTextDataset(PlannedText):
         shuffle_buffer_size: The number of lines that the next one is drawn from.
         seed: Fixes the order. The default is `tf.random.set_seed`'s, or else random.
         shard: `(k, i)` keeps every k-th line from line i, before any is dropped or shuffled.
+            With `shuffle` and several files, their lines are counted when the dataset is made.
         name: A name for the tf.data operation.
 
     Raises:
         FileNotFoundError: No file matches.
-        ValueError: An argument is wrong, a file is an archive or has another compression, or
-            parallel text has unequal line counts.
+        ValueError: An argument is wrong, a file is not plain text, the vocabulary cannot fit
+            it, or parallel text has unequal line counts.
 
     Example:
         >>> from pathlib import Path
@@ -119,21 +120,26 @@ class TokenizedTextDataset(PlannedText):
         )
         for key, side in sides.items():
             starts = text_starts(side.files, plan.encoding)
+            refuse_other_formats(starts, delimiter)
             # Counting the lines of parallel text finds every stray CR.
-            warn_of_other_formats(starts, delimiter, "" if len(sides) > 1 else newline)
+            if newline is None and len(sides) == 1:
+                warn_of_stray_cr(starts)
             label = f"vocab[{key!r}]" if isinstance(vocab, Mapping) else "vocab"
-            warn_if_text_is_not_in_pieces(side.vocabulary[len(RESERVED) :], label, starts.values())
+            refuse_pieces_for_words(side.vocabulary, label, starts.values(), delimiter)
         if len(sides) > 1:
             files = {key: side.files for key, side in sides.items()}
             paired = check_parallel(files, plan.encoding, newline)
             plan = dataclasses.replace(plan, part_per_file=paired)
+        if reading.shuffle and reading.shard_count > 1 and plan.part_per_file:
+            firsts = first_shards(plan.sides[0].files, plan.encoding, newline, reading.shard_count)
+            plan = dataclasses.replace(plan, first_shards=firsts)
 
         if bucket_length_fn is not None and batching.boundaries:
             lines = TextKernelDataset(plan, Batching(), name)
             dataset = bucket_by(lines, bucket_length_fn, batching)
         else:
             dataset = lines = TextKernelDataset(plan, batching, name)
-        self._reading, self._state = reading, lines.state
+        self._reading, self._batching, self._state = reading, batching, lines.state
         super().__init__(plan, lines.state.seeking(dataset), name)
         if not batching.boundaries:
             tf_private.mark_batched(self, reading.batch_size)
@@ -214,14 +220,27 @@ def _vocabulary(name: str, vocab: Any, delimiter: str | None) -> Sequence[bytes]
         raise TypeError(
             f"{name} must be a Vocab or a path, got {vocab!r:.200}. For a list, pass Vocab(tokens)."
         )
-    if len(vocab) == len(RESERVED):
-        warn(f"{name} is empty, so every token becomes <UNK>.")
-    # A file of "token count" lines would turn the whole corpus into <UNK>.
-    for token in vocab.tokens[len(RESERVED) :]:
-        if token.split(delimiter) != [token]:
-            warn(
-                f"{name} has tokens that splitting a line never gives, such as {token!r}. A "
-                "vocabulary file holds one token a line, with no count, id or space beside it."
-            )
-            break
+    _check_tokens_can_match(name, vocab.tokens[len(RESERVED) :], delimiter)
     return vocab._encoded
+
+
+def _check_tokens_can_match(name: str, tokens: list[str], delimiter: str | None) -> None:
+    if not tokens:
+        raise ValueError(
+            f"{name} is empty, so every token would become <UNK>. Build it from the corpus, with a "
+            "lower min_count if need be."
+        )
+    never_met = [token for token in tokens if token.split(delimiter) != [token]]
+    if not never_met:
+        return
+    # A few phrases only take up ids. But with a count or a space beside it, a word has none.
+    usable = {"", *tokens}
+    spoiled = [token for token in never_met if token.strip(" \t") not in usable]
+    problem = (
+        f"{name} has tokens that splitting a line never gives, such as "
+        f"{(spoiled or never_met)[0]!r:.200}. A vocabulary file holds one token a line, with no "
+        "count, id or space beside it."
+    )
+    if spoiled or len(never_met) > len(tokens) / 2:
+        raise ValueError(problem)
+    warn(problem)

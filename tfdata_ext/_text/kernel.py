@@ -85,12 +85,20 @@ class TextPlan:
     add_eos: bool = False
     reading: Reading = dataclasses.field(default_factory=Reading)
     shuffle_buffer_size: int = 0  # 0 keeps the order of the files.
+    # The shard that owns each file's first line, with which a shard can shuffle its files.
+    first_shards: tuple[int, ...] = ()
 
 
 class TextKernelDataset(tf_private.Source):
     """The op itself."""
 
-    def __init__(self, plan: TextPlan, batching: Batching, name: str | None = None) -> None:
+    def __init__(
+        self,
+        plan: TextPlan,
+        batching: Batching,
+        name: str | None = None,
+        state: SourceState | None = None,
+    ) -> None:
         specs = [batching.spec(tf.int64 if side.vocabulary else tf.string) for side in plan.sides]
         spec = specs[0] if plan.keys is None else dict(zip(plan.keys, specs, strict=True))
         attrs = {
@@ -116,7 +124,7 @@ class TextKernelDataset(tf_private.Source):
         signed = sorted(signed_attrs(attrs, _FORMAT_1_ATTRS).items())
         fingerprint = signature(signed, plan.reading.signature_parts(), sides)
         paths = [file.location.for_kernel for side in plan.sides for file in side.files]
-        self.state = SourceState(plan.reading, paths=paths)
+        self.state = state or SourceState(plan.reading, paths=paths)
         with tf.device("CPU"):
             op = functools.partial(
                 ops.ext_tokenized_text_dataset,
@@ -128,6 +136,7 @@ class TextKernelDataset(tf_private.Source):
                 [_strings([file.compression for file in side.files]) for side in plan.sides],
                 [_strings(side.vocabulary) for side in plan.sides],
                 fingerprint=fingerprint,
+                first_shards=plan.first_shards,  # They follow from what is signed.
                 **attrs,
             )
             super().__init__(op, spec, name)

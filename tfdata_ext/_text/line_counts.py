@@ -1,13 +1,15 @@
-"""Counts the lines of files, and checks that parallel ones line up."""
+"""Counts the lines of files, to shard them and to check that parallel ones line up."""
 
 import dataclasses
+import itertools
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from tfdata_ext._base import interruptible
-from tfdata_ext._base.errors import warn
+from tfdata_ext._storage.side_by_side import side_by_side
 from tfdata_ext._text.files import TextFile
 
 NEWLINE_ADVICE = (
@@ -35,10 +37,25 @@ def count_lines(file: TextFile, encoding: str, newline: str | None) -> LineCount
     return LineCount(file, *map(int, counts))
 
 
-def warn_of_stray_crs(counts: Iterable[LineCount], harm: str) -> None:
+def first_shards(
+    files: Sequence[TextFile], encoding: str, newline: str | None, shard_count: int
+) -> tuple[int, ...]:
+    """The shard that owns each file's first line, where lines are dealt through all files."""
+
+    def lines(file: TextFile) -> int:
+        try:
+            return count_lines(file, encoding, newline).lines
+        except tf.errors.DataLossError:
+            return 0  # So it is for every shard, and reading reports the damage.
+
+    counts = side_by_side(lines, files[:-1], threads=len(os.sched_getaffinity(0)))
+    return tuple(start % shard_count for start in itertools.accumulate(counts, initial=0))
+
+
+def refuse_stray_crs(counts: Iterable[LineCount], harm: str) -> None:
     if strays := [count for count in counts if count.has_stray_cr]:
         first, total = strays[0], sum(count.lone_crs for count in strays)
-        warn(
+        raise ValueError(
             f"{first.file.location} ends lines with LF, but line {first.first_lone_cr} is cut at a "
             f"stray CR ({total} in all), so {harm}. {NEWLINE_ADVICE}"
         )
@@ -68,7 +85,7 @@ def check_parallel(
         except tf.errors.DataLossError as error:
             damage.append(error)
     if newline is None:
-        warn_of_stray_crs(counted.values(), "later lines may be paired wrongly")
+        refuse_stray_crs(counted.values(), "the pairing of later lines is in doubt")
     counts = [
         [counted[file].lines if file in counted else None for file in files]
         for files in sides.values()

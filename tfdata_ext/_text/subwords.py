@@ -1,9 +1,7 @@
-"""Points out the vocabularies of subword tokenizers, which a Vocab cannot stand in for."""
+"""Refuses the vocabularies of subword tokenizers, which a Vocab cannot stand in for."""
 
 import re
-from collections.abc import Iterable, Sequence
-
-from tfdata_ext._base.errors import warn
+from collections.abc import Collection, Sequence
 
 RECIPE = (
     "For subwords, make the ids with the tokenizer's own library: see the subword recipe in "
@@ -17,12 +15,16 @@ _PIECES = {
     "byte-level BPE": re.compile(r"(?<!\S)\u0120[a-z]"),
     "BPE": re.compile(r"\S(@@|</w>)(?!\S)"),
 }
-_SPECIAL = re.compile(r"^(\[(UNK|CLS|SEP|MASK)\]|<unk>|</?s>|<\|\w+\|>)(\t.*)?$", re.MULTILINE)
-_BERT_SPECIALS = {b"[UNK]", b"[CLS]", b"[SEP]"}
+# A tokenizer's list starts with its own padding or unknown token. A list by frequency does not,
+# even if it was counted in a corpus that has such tokens.
+_OWN_FIRST_ID = re.compile(r"(\[(PAD|UNK)\]|<(pad|unk)>|<\|\w+\|>)([\t ].*)?$", re.MULTILINE)
+_BERT_SPECIALS = {b"[PAD]", b"[UNK]", b"[CLS]", b"[SEP]"}
 # The first line of a list of merges, and of tiktoken's ranks.
 _FIRST_LINES = re.compile(r"#version: \d|IQ== 0$", re.MULTILINE)
 # Pieces come early, since they are frequent.
 _SAMPLED_TOKENS = 50_000
+# Text in pieces has next to no unknown token, but for the one at which its sample is cut.
+_MOST_UNKNOWN = 0.03
 
 
 def _sample(tokens: Sequence[bytes]) -> str:
@@ -36,29 +38,38 @@ def _kind_of_pieces(sample: str) -> str | None:
     )
 
 
-def _tokenizer_of(tokens: Sequence[bytes]) -> str | None:
+def _tokenizer_of(tokens: list[bytes]) -> str | None:
     sample = _sample(tokens)
     if _BERT_SPECIALS.issubset(tokens[:_SAMPLED_TOKENS]):
         return "WordPiece"
     if _FIRST_LINES.match(sample):
         return "BPE"
-    return _kind_of_pieces(sample) if _SPECIAL.search(sample) else None
+    # GPT-2's starts with the printable bytes, and ends with its special token.
+    is_byte_level = tokens[:1] == [b"!"] and tokens[-1].startswith(b"<|")
+    return _kind_of_pieces(sample) if is_byte_level or _OWN_FIRST_ID.match(sample) else None
 
 
-def warn_if_of_a_tokenizer(tokens: Sequence[bytes], name: str) -> None:
-    """For pieces that come with another library's special tokens."""
+def refuse_tokenizers_vocabulary(tokens: list[bytes], name: str) -> None:
     if kind := _tokenizer_of(tokens):
-        warn(
-            f"{name} looks like the vocabulary of a subword tokenizer ({kind}). A Vocab puts four "
-            f"ids of its own first, and never splits a word into pieces. {RECIPE}"
+        raise ValueError(
+            f"{name} is the vocabulary of a subword tokenizer ({kind}). A Vocab would shift its "
+            f"ids by 4, and never splits a word into pieces. {RECIPE}"
         )
 
 
-def warn_if_text_is_not_in_pieces(tokens: Sequence[bytes], name: str, texts: Iterable[str]) -> None:
-    """Pieces alone are right for a corpus that has been split into them."""
+def refuse_pieces_for_words(
+    tokens: Sequence[bytes], name: str, texts: Collection[str], delimiter: str | None
+) -> None:
+    """Pieces are right for a corpus that has been split into them, or that needs no splitting."""
     kind = _kind_of_pieces(_sample(tokens))
-    if kind and not _tokenizer_of(tokens) and not any(map(_PIECES[kind].search, texts)):
-        warn(
-            f"{name} holds subword pieces ({kind}), but the text does not begin with any, and a "
-            f"Vocab never splits a word into pieces. {RECIPE}"
+    if not kind or any(map(_PIECES[kind].search, texts)):
+        return
+    known = set(tokens)
+    lines = (line for text in texts for line in text.splitlines())
+    words = [word for line in lines for word in line.split(delimiter) if word]
+    unknown = [word for word in words if word.encode() not in known]
+    if len(unknown) > len(words) * _MOST_UNKNOWN:
+        raise ValueError(
+            f"{name} holds subword pieces ({kind}), but the text begins with whole words, such as "
+            f"{unknown[0]!r:.200}, and a Vocab never splits a word into pieces. {RECIPE}"
         )

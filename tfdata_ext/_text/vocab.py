@@ -12,7 +12,7 @@ from tfdata_ext._base.eager import eagerly, op_input
 from tfdata_ext._base.errors import warn
 from tfdata_ext._base.native import ops
 from tfdata_ext._storage.location import is_path
-from tfdata_ext._text.subwords import warn_if_of_a_tokenizer
+from tfdata_ext._text.subwords import refuse_tokenizers_vocabulary
 from tfdata_ext._text.vocab_count import rank_tokens
 from tfdata_ext._text.vocab_files import read_lines, write_lines
 
@@ -23,7 +23,8 @@ class Vocab:
     """Numbers tokens: `<PAD>` is 0, `<BOS>` 1, `<EOS>` 2, `<UNK>` 3, and `tokens` follow.
 
     Args:
-        tokens: Distinct strings or UTF-8 bytes, without the four reserved ones.
+        tokens: Distinct strings or UTF-8 bytes, without the four reserved ones. Those of a
+            subword tokenizer, such as BERT's, are a `ValueError`.
 
     Example:
         >>> vocab = tfe.Vocab(["the", "cat"])
@@ -39,7 +40,9 @@ class Vocab:
             )
         listed = [_to_bytes(token) for token in _to_numpy(tokens)]
         _check_distinct(listed, "tokens", lambda index: f"index {index}")
-        warn_if_of_a_tokenizer(listed, "This")
+        # A pickle passes a tuple of bytes, and must open whatever it holds.
+        if not (isinstance(tokens, tuple) and all(isinstance(own, bytes) for own in tokens)):
+            refuse_tokenizers_vocabulary(listed, "tokens")
         self._encoded = (*RESERVED, *listed)
 
     @classmethod
@@ -59,7 +62,7 @@ class Vocab:
 
         Raises:
             ValueError: A token is repeated, a line before the last token is blank, or the file
-                is not in this encoding.
+                is not in this encoding, or is a subword tokenizer's.
 
         Example:
             >>> from pathlib import Path
@@ -70,13 +73,14 @@ class Vocab:
         path, lines = read_lines(path, encoding, newline)
         while lines and not lines[-1]:
             lines.pop()
+        refuse_tokenizers_vocabulary(lines, path)
         if b"" in lines:
             raise ValueError(
                 f"{path}: line {lines.index(b'') + 1} is blank, so the ids of the tokens after it "
                 "are in doubt. Remove the line, or put an unused token on it."
             )
         _check_distinct(lines, path, lambda index: f"line {index + 1}")
-        return cls(lines)
+        return cls(tuple(lines))
 
     @classmethod
     def build(
@@ -103,7 +107,7 @@ class Vocab:
         tokens = [token for token in ranked if token not in left_out][:max_size]
         if sum(token.count(b" ") > 2 for token in tokens) > len(tokens) / 2:
             warn("Most tokens are whole sentences. Map tf.strings.split over the text first.")
-        return cls(tokens)
+        return cls(tuple(tokens))
 
     @functools.cached_property
     def tokens(self) -> list[str]:

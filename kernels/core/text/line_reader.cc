@@ -42,9 +42,12 @@ bool LineReader::TakeShare() {
 bool LineReader::StartPart() {
   if (share_.begin == share_.end) return false;
   int64_t part = share_.begin++;
-  if (plan_.shuffle_buffer_size > 0 && plan_.parts_are_independent()) {
+  const bool can_jump =
+      !plan_.first_shards.empty() && !host_.reads_parts_in_turn();
+  if (plan_.shuffle_buffer_size > 0 && (plan_.shard_count == 1 || can_jump)) {
     part = Permutation(plan_.parts(), DeriveKey(share_.key, 0))(part);
   }
+  if (can_jump) next_shard_ = plan_.first_shards[part];
   for (Cursor& cursor : cursors_) cursor.MoveTo(part);
   return in_part_ = true;
 }

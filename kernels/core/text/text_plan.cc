@@ -22,6 +22,12 @@ void TextPlan::Check() const {
   }
   Require(0 <= shard_index && shard_index < shard_count, "There is no shard ",
           shard_index, " of ", shard_count, ".");
+  Require(first_shards.empty() || first_shards.size() == parts(), "There are ",
+          parts(), " parts, but ", first_shards.size(), " first_shards.");
+  for (int64_t first : first_shards) {
+    Require(0 <= first && first < shard_count, "first_shards has ", first,
+            ", but there are ", shard_count, " shards.");
+  }
   Require(max_length >= 0, "max_length is negative: ", max_length, ".");
   Require(shuffle_buffer_size >= 0,
           "shuffle_buffer_size is negative: ", shuffle_buffer_size, ".");

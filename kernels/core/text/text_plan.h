@@ -39,6 +39,9 @@ struct TextPlan {
   bool part_per_file = true;
   int64_t shard_count = 1;
   int64_t shard_index = 0;
+  // The shard that owns each part's first line. Without them, a shard must read
+  // the parts in turn to find its lines.
+  std::vector<int64_t> first_shards;
   Newline newline = Newline::kAny;
   int64_t max_line_bytes = kMaxLineBytes;
   int64_t max_line_tokens = kMaxLineTokens;
@@ -61,8 +64,6 @@ struct TextPlan {
   void Check() const;
 
   int64_t parts() const { return part_per_file ? sides[0].files.size() : 1; }
-  // A shard is every k-th line of all the files, so it must read them in turn.
-  bool parts_are_independent() const { return shard_count == 1; }
 };
 
 // Some of an epoch's parts: those from `begin` up to `end` in its order.
@@ -84,6 +85,9 @@ class TextHost {
   virtual TextShare NextShare() = 0;
   // Called often. What it throws interrupts a read, which can be tried again.
   virtual void Poll() = 0;
+  // For the checkpoints of release 0.1, whose shards never shuffled the parts.
+  // Any thread may call this, and the answer must not change.
+  virtual bool reads_parts_in_turn() const { return false; }
 };
 
 }  // namespace tfdata_ext

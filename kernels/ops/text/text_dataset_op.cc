@@ -1,6 +1,7 @@
 // Ext>TokenizedTextDataset: lines of text files as tokens or ids.
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -16,6 +17,8 @@ namespace {
 constexpr char kSnapshotNumbers[] = "snapshot_numbers";
 constexpr char kSnapshotRecords[] = "snapshot_records";
 constexpr char kSteps[] = "steps";
+// Checkpoints of release 0.1 lack it, and did read them in turn.
+constexpr char kPartsInTurn[] = "parts_in_turn";
 
 class TextDataset : public SourceDataset {
  public:
@@ -28,6 +31,7 @@ class TextDataset : public SourceDataset {
     plan_.part_per_file = Attr<bool>("part_per_file");
     plan_.shard_count = Attr<int64_t>("shard_count");
     plan_.shard_index = Attr<int64_t>("shard_index");
+    plan_.first_shards = Attr<std::vector<int64_t>>("first_shards");
     plan_.newline = NewlineNamed(Attr<std::string>("newline"));
     plan_.delimiter = Attr<std::string>("delimiter");
     plan_.max_length = Attr<int64_t>("max_length");
@@ -51,7 +55,7 @@ class TextDataset : public SourceDataset {
   const TextPlan& plan() const { return plan_; }
   int64_t fingerprint() const { return fingerprint_; }
   int64_t SplitCount() const override {
-    return plan_.parts_are_independent() ? plan_.parts() : 1;
+    return plan_.shard_count == 1 ? plan_.parts() : 1;
   }
 
   tf::Tensor MakeTensor(tf::Allocator* allocator, const TextBatch& batch,
@@ -60,6 +64,9 @@ class TextDataset : public SourceDataset {
                ? MakeTensorOf<int64_t>(allocator, batch, side)
                : MakeTensorOf<tf::tstring>(allocator, batch, side);
   }
+
+  // As the last restored checkpoint had it, so that its later epochs follow on.
+  mutable std::atomic<bool> parts_in_turn = false;
 
  private:
   bool is_ragged() const { return batched_ && pad_to_multiple_ == 0; }
@@ -162,6 +169,7 @@ class TextIterator : public SourceIterator<TextDataset>, private TextHost {
  public:
   explicit TextIterator(const Params& params)
       : SourceIterator(params),
+        parts_in_turn_(dataset()->parts_in_turn),
         text_(NewText()),
         snapshot_numbers_(tf::DT_INT64, {0}),
         snapshot_records_(tf::DT_UINT32, {0}) {}
@@ -195,6 +203,7 @@ class TextIterator : public SourceIterator<TextDataset>, private TextHost {
       checkpoint.Tensor(kSnapshotNumbers, snapshot_numbers_);
       checkpoint.Tensor(kSnapshotRecords, snapshot_records_);
       checkpoint.Integer(kSteps, text_->steps());
+      checkpoint.Integer(kPartsInTurn, parts_in_turn_);
     });
   }
 
@@ -207,9 +216,12 @@ class TextIterator : public SourceIterator<TextDataset>, private TextHost {
       snapshot_numbers_ = checkpoint.Tensor(kSnapshotNumbers, tf::DT_INT64);
       snapshot_records_ = checkpoint.Tensor(kSnapshotRecords, tf::DT_UINT32);
       const int64_t steps = checkpoint.Integer(kSteps);
+      const bool in_turn = !checkpoint.Has(kPartsInTurn) ||
+                           checkpoint.Integer(kPartsInTurn, 0, 1);
       RestoreEpoch(checkpoint, reader);
       cancellation_ = ctx->cancellation_manager();
       text_ = NewText();
+      dataset()->parts_in_turn = parts_in_turn_ = in_turn;
       text_->Restore({ToVector<int64_t>(snapshot_numbers_),
                       ToVector<uint32_t>(snapshot_records_)},
                      steps);
@@ -243,7 +255,10 @@ class TextIterator : public SourceIterator<TextDataset>, private TextHost {
   }
 
   void Poll() override { ThrowIfCancelled(cancellation_); }
+  bool reads_parts_in_turn() const override { return parts_in_turn_; }
 
+  // Changed only while no thread reads.
+  bool parts_in_turn_;
   // Of the call in progress.
   tf::CancellationManager* cancellation_ TF_GUARDED_BY(mutex_) = nullptr;
   std::unique_ptr<TextEpoch> text_ TF_GUARDED_BY(mutex_);
@@ -284,7 +299,8 @@ REGISTER_OP("Ext>TokenizedTextDataset")
     .Attr("fingerprint: int = 0")
     .SetDoNotOptimize()
     .OUTPUTS_DATASET()
-    .Attr("newline: string = ''");
+    .Attr("newline: string = ''")
+    .Attr("first_shards: list(int) = []");
 REGISTER_KERNEL_BUILDER(Name("Ext>TokenizedTextDataset").Device(tf::DEVICE_CPU),
                         KernelDatasetOp<TextDataset>);
 

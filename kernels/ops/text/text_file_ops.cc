@@ -35,8 +35,7 @@ class InputText : public ByteSource {
   const std::unique_ptr<ByteSource> source_;
 };
 
-// For CountLines, and for CountLineEndings, which has three more outputs.
-class CountLinesOp : public tf::OpKernel {
+class CountLineEndingsOp : public tf::OpKernel {
  public:
   using OpKernel::OpKernel;
 
@@ -96,12 +95,6 @@ absl::Status ScalarOutputs(tf::shape_inference::InferenceContext* ctx) {
       .SetIsStateful()              \
       .SetShapeFn(ScalarOutputs)
 
-REGISTER_TEXT_FILE_OP("Ext>CountLines")
-    .Output("count: int64")
-    .Attr("newline: string = ''");
-REGISTER_KERNEL_BUILDER(Name("Ext>CountLines").Device(tf::DEVICE_CPU),
-                        CountLinesOp);
-
 REGISTER_TEXT_FILE_OP("Ext>CountLineEndings")
     .Output("lines: int64")
     .Output("line_feeds: int64")
@@ -109,7 +102,7 @@ REGISTER_TEXT_FILE_OP("Ext>CountLineEndings")
     .Output("first_lone_cr: int64")
     .Attr("newline: string = ''");
 REGISTER_KERNEL_BUILDER(Name("Ext>CountLineEndings").Device(tf::DEVICE_CPU),
-                        CountLinesOp);
+                        CountLineEndingsOp);
 
 REGISTER_TEXT_FILE_OP("Ext>ReadTextStart").Output("start: string");
 REGISTER_KERNEL_BUILDER(Name("Ext>ReadTextStart").Device(tf::DEVICE_CPU),
