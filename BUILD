@@ -29,8 +29,11 @@ py_library(
 
 PYTHON_TESTS = {
     "python_test": glob(["tests/**/test_*.py"]),
-    # Every kind of op, in a minute. It is for when `make test` has run the rest.
-    "python_smoke_test": glob(["tests/released/test_*.py"]) + ["tests/project/test_docs.py"],
+    # For when `make test` has run the rest: every kind of op, and what a sandbox could upset.
+    "python_smoke_test": glob(["tests/released/test_*.py"]) + [
+        "tests/huggingface/test_huggingface.py",
+        "tests/project/test_harness.py",
+    ],
 }
 
 # Few targets, so that TensorFlow starts once for each worker and not once for each file. To run
@@ -53,6 +56,7 @@ PYTHON_TESTS = {
                 "benchmarks/**",
                 "docs/**",
                 "examples/**",
+                "requirements/*",
                 "tests/fixtures/**",
             ],
             exclude = ["**/__pycache__/**"],

@@ -1,6 +1,7 @@
-"""Compiles the kernels against the TensorFlow and pyarrow of the build environment."""
+"""Compiles the kernels against the TensorFlow and pyarrow that are there, or else the newest."""
 
 import functools
+import importlib.machinery
 import importlib.metadata
 import importlib.util
 import json
@@ -16,7 +17,8 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 LIBRARY = "libtfdata_ext.so"
-PACKAGES = ("tensorflow", "pyarrow")
+# With the least version of each. `make test-older` builds against those.
+PACKAGES = {"tensorflow": (2, 20), "pyarrow": (24, 0)}
 # A release of these has the version that TensorFlow itself reports.
 STOCK_DISTRIBUTIONS = ("tensorflow", "tensorflow-cpu")
 TENSORFLOW_LIBRARIES = ("libtensorflow_framework.so.2", "libtensorflow_cc.so.2")
@@ -34,14 +36,30 @@ PRECOMPILED = [
 ]
 
 
-def package_folder(name: str) -> Path:
+def users_environment() -> dict[str, str]:
+    """This one, without the variables by which pip hides what is installed from a build."""
+    hiding = ("PYTHONPATH", "PYTHONNOUSERSITE")
+    return {name: value for name, value in os.environ.items() if name not in hiding}
+
+
+@functools.cache
+def users_path() -> list[str]:
+    command = [sys.executable, "-c", "import json, sys; print(json.dumps(sys.path))"]
+    printed = subprocess.check_output(command, env=users_environment(), text=True)
+    return json.loads(printed.splitlines()[-1])
+
+
+def find_package(name: str) -> Path | None:
     spec = importlib.util.find_spec(name)
-    if spec is None or spec.origin is None:
-        sys.exit(
-            f"tfdata_ext compiles against {name}, which is not installed. "
-            f"Run `pip install {name}`, or leave out --no-build-isolation."
-        )
-    return Path(spec.origin).parent
+    spec = spec or importlib.machinery.PathFinder.find_spec(name, users_path())
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
+def package_folder(name: str) -> Path:
+    return find_package(name) or sys.exit(
+        f"tfdata_ext compiles against {name}, which is not installed. "
+        f"Run `pip install {name}`, or leave out --no-build-isolation."
+    )
 
 
 @functools.cache
@@ -64,7 +82,8 @@ def reported_version(package: str) -> str:
         if name in (*STOCK_DISTRIBUTIONS, "pyarrow") and re.fullmatch(r"\d+\.\d+\.\d+", version):
             return version
     command = [sys.executable, "-c", f"import {package}; print({package}.__version__)"]
-    result = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    environment = None if importlib.util.find_spec(package) else users_environment()
+    result = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=environment)
     if result.returncode:
         sys.exit(f"tfdata_ext compiles against {package}, which fails to import: see above.")
     return result.stdout.split()[-1]
@@ -73,6 +92,35 @@ def reported_version(package: str) -> str:
 def pins(package: str) -> list[str]:
     """Empty if pip did not install the package, so that it does not replace it either."""
     return [f"{name}=={version}" for name, version in owners(package).items()]
+
+
+def least(package: str) -> str:
+    return "{}>={}.{}".format(package, *PACKAGES[package])
+
+
+def check_version(package: str) -> None:
+    version = reported_version(package)
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < PACKAGES[package]:
+        sys.exit(
+            f"tfdata_ext needs {least(package)}, but {version} is installed in "
+            f"{package_folder(package).parent}. Run `pip install '{least(package)}'`, or install "
+            "into a new environment."
+        )
+
+
+def arrow_libraries() -> list[str]:
+    folder = package_folder("pyarrow")
+    found = [sorted(folder.glob(f"lib{name}.so.*")) for name in ("arrow", "parquet")]
+    if not all(found) or not (folder / "include" / "arrow" / "api.h").exists():
+        sys.exit(
+            f"tfdata_ext cannot be compiled against the pyarrow in {folder}, which does not hold "
+            "Arrow's libraries and headers. Those of conda and of Linux distributions use the "
+            "system's. Remove it (`conda remove --force pyarrow pyarrow-core`), and run "
+            "`pip install pyarrow`."
+        )
+    # From pyarrow 26 on, S3's client is a library of its own.
+    found.append(sorted(folder.glob("libarrow_s3.so.*")))
+    return [own[0].name for own in found if own]
 
 
 def check_tensorflow_files() -> None:
@@ -97,11 +145,8 @@ def find_program(command: str, advice: str) -> list[str]:
 
 
 def ninja_script(compiler: list[str], sources: list[str]) -> str:
-    arrow_libraries = [
-        f"pyarrow/{min(package_folder('pyarrow').glob(f'lib{name}.so.*')).name}"
-        for name in ("arrow", "parquet")
-    ]
-    libraries = [*(f"tensorflow/{name}" for name in TENSORFLOW_LIBRARIES), *arrow_libraries]
+    libraries = [f"tensorflow/{name}" for name in TENSORFLOW_LIBRARIES]
+    libraries += [f"pyarrow/{name}" for name in arrow_libraries()]
     lines = [
         f"cxx = {shlex.join(compiler)}",
         "rule compile",
@@ -185,12 +230,21 @@ SOURCES = [
     if not path.stem.endswith(("_test", "_fuzzer"))
 ]
 
+INSTALLED = [name for name in PACKAGES if find_package(name)]
+# Before pip fetches or compiles anything.
+for installed in INSTALLED:
+    check_version(installed)
+if "pyarrow" in INSTALLED:
+    arrow_libraries()
+
 setup(
     ext_modules=[Extension("tfdata_ext.libtfdata_ext", SOURCES)],
     cmdclass={"build_ext": BuildKernels},
+    setup_requires=[least(name) for name in PACKAGES if name not in INSTALLED],
     install_requires=[
-        *(pin for name in PACKAGES for pin in pins(name)),
+        *(pin for name in INSTALLED for pin in pins(name)),
         "numpy",
         "pyyaml",
+        "tzdata",
     ],
 )

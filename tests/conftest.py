@@ -1,9 +1,15 @@
+import os
+import re
+
 import hypothesis
 import pytest
 import tensorflow as tf
 
 from tests import pipelines
 from tfdata_ext._base.tf_private import global_seed
+
+# The reasons to skip that no installing can mend.
+_INAPPLICABLE = re.compile(r"pyarrow [\d.]+ (cannot write|writes other)|which the stand-in lacks")
 
 # The same examples in every run, and no limit on time, which a busy machine would break.
 hypothesis.settings.register_profile(
@@ -16,6 +22,29 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def _fail_if_absent(report):
+    """A test that lacks its server, its files or a package skips, but in CI that is a failure."""
+    is_skipped = report.skipped and isinstance(report.longrepr, tuple)
+    if (
+        is_skipped
+        and os.environ.get("CI") == "true"
+        and not _INAPPLICABLE.search(report.longrepr[2])
+    ):
+        report.outcome = "failed"
+        report.longrepr = f"CI=true, so no test may skip for what is missing. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_if_absent((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_if_absent((yield))
 
 
 @pytest.fixture(scope="session")

@@ -21,8 +21,7 @@ import pyarrow.fs
 from tests.storage.gcs import GcsServer
 
 BUCKET = "data"
-_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-_PROGRAMS = Path(os.environ.get("TFDATA_EXT_SERVERS") or _CACHE / "tfdata_ext/servers")
+_PROGRAMS = Path(os.environ["TFDATA_EXT_SERVERS"])  # tests/__init__.py gives it a default.
 _AZURE_ACCOUNT, _AZURE_KEY = "account", secrets.token_bytes(32)
 
 

@@ -12,7 +12,11 @@ LIBRARIES = {tensorflow: ("tensorflow_framework", "tensorflow_cc"), pyarrow: ("a
 links = {}
 for package, names in LIBRARIES.items():
     folder = Path(package.__file__).parent
-    libraries = [min(folder.glob(f"lib{name}.so.*")) for name in names]
+    libraries = [min(folder.glob(f"lib{name}.so.*"), default=None) for name in names]
+    if None in libraries:
+        sys.exit(f"{folder} does not hold its libraries, as the wheel that pip installs does.")
+    # From pyarrow 26 on, S3's client is a library of its own.
+    libraries += sorted(folder.glob("libarrow_s3.so.*"))[:1]
     for path in (folder / "include", *libraries):
         links[f"{package.__name__}/{path.name}"] = str(path)
 
