@@ -22,6 +22,29 @@ def test_a_write_that_stops_halfway_changes_nothing(tmp_path, old):
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == old
 
 
+@pytest.mark.parametrize("old", [b"old\n", b"older\n" * 100], ids=["shorter", "longer"])
+@pytest.mark.parametrize(
+    "save",
+    [lambda path: tfe.save_columns("id", path), tfe.Vocab([f"word{i}" for i in range(9)]).save],
+    ids=["columns", "vocab"],
+)
+def test_a_file_with_a_hard_link_stays_whole_too(tmp_path, old, save):
+    file, link, plain = (tmp_path / name for name in ("file", "link", "plain"))
+    file.write_bytes(old)
+    os.link(file, link)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"too large.*file"):
+            save(file)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert file.read_bytes() == link.read_bytes() == old
+    save(file)
+    save(plain)
+    assert link.read_bytes() == plain.read_bytes()
+
+
 def test_links_and_permissions_are_kept(tmp_path):
     file, soft, hard, plain = (tmp_path / name for name in ("file", "soft", "hard", "plain"))
     soft.symlink_to("file")

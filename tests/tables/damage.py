@@ -13,7 +13,6 @@ import random
 import resource
 import sys
 import tempfile
-import warnings
 import zlib
 from pathlib import Path
 
@@ -77,12 +76,10 @@ def read(path, form, rng):
         if form in FORMS:
             condition = pc.field("n").is_null() | pc.field("n").is_valid()
             options["filter"] = condition if rng.random() < 0.2 else None
-            with warnings.catch_warnings():
-                warnings.filterwarnings("error", ".*no end marker")
-                dataset = tfe.ArrowDataset(path, fill_nulls=True, **options)
+            dataset = tfe.ArrowDataset(path, fill_nulls=True, **options)
         else:
             dataset = tfe.TokenizedTextDataset(path, **options)
-    except (ValueError, UserWarning, tf.errors.DataLossError) as error:
+    except (ValueError, tf.errors.DataLossError) as error:
         assert not isinstance(error, UnicodeError | pa.ArrowException), repr(error)
         return "refused"
     iterator, rows, errors = iter(dataset), 0, 0

@@ -4,7 +4,9 @@ import datetime
 import re
 import warnings
 
+import fastparquet
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -178,3 +180,62 @@ def test_a_shuffle_that_cannot_mix_sorted_files_says_what_would(tmp_path, layout
         advised = int(re.search(r"shuffle_buffer_bytes=(\d+)", str(doubts[0].message))[1])
         assert len(set(elements(make(None, advised))[0]["label"])) == 10
         make("noise", 3200)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("categories", [[3, 2, 1], [1, 3, 2], [2, 1, 3], ["low", "mid", "high"]])
+def test_fastparquet_ranks_a_categorical_by_its_categories(tmp_path, categories, ordered):
+    values = pd.Categorical(categories * 1000, categories, ordered)
+    frame = pd.DataFrame({"k": values, "row": np.arange(3000)})
+    fastparquet.write(str(tmp_path / "a"), frame, stats=True)
+    table, column = pa.table({"k": categories * 1000, "row": frame["row"]}), pc.field("k")
+    for value in categories:
+        for condition in (column != value, column == value, column >= value, column <= value):
+            kept = tfe.ArrowDataset(tmp_path / "a", "row", filter=condition, batch_size=3000)
+            assert elements(kept) == [table.filter(condition)["row"].to_pylist()], condition
+
+
+def test_statistics_whose_minimum_is_above_their_maximum(tmp_path):
+    low, high = (np.int64(own).tobytes() for own in (1001, 3003))
+    options = {"use_dictionary": False, "store_schema": False}
+    pq.write_table(pa.table({"k": [1001, 2002, 3003] * 1000}), path := tmp_path / "a", **options)
+    contents = path.read_bytes()
+    start = len(contents) - 8 - pq.read_metadata(path).serialized_size
+    footer = re.sub(
+        b"|".join(map(re.escape, (low, high))),
+        lambda match: low if match[0] == high else high,
+        contents[start:],
+    )
+    path.write_bytes(contents[:start] + footer)
+    assert pq.read_metadata(path).row_group(0).column(0).statistics.min == 3003
+    assert len(tfe.ArrowDataset(path, filter=pc.field("k") != 1001)) == 2000
+    assert len(tfe.ArrowDataset(path, filter=pc.field("k") == 2002)) == 1000
+
+
+@pytest.mark.parametrize("form", ["parquet", "file", "lz4 stream"])
+@pytest.mark.parametrize(
+    "condition",
+    [
+        pc.field("n") > 1,
+        ~(pc.field("n") > 1),
+        pc.field("n").is_null(),
+        pc.field("n").is_null() | (pc.field("row") == 3),
+        pc.field("s").isin(["a", None]),
+        pc.field("who", "rank") == 2,
+        pc.field("who", "rank").is_null() & (pc.field("who", "age") > 3),
+        pc.field("k").is_null(),
+        pc.field("size") / 2 == 1.5,
+        pc.field("at").cast(pa.int64()) == 1_000_000,
+    ],
+    ids=str,
+)
+def test_a_filter_sees_files_that_differ_as_one_table(tmp_path, form, condition):
+    old = {"row": [0, 1], "who": [{"age": 3}, {"age": 4}], "size": [3, 4]}
+    old["at"] = pa.array([1000, 2], pa.timestamp("ms"))
+    new = {"row": [2, 3], "who": [{"age": 5, "rank": 2}, None], "size": [3.0, 0.5]}
+    new |= {"at": pa.array([1000, 10**6], pa.timestamp("us")), "n": [1, 5], "s": ["a", "b"]}
+    write(old, tmp_path / "0", form)
+    write(new, tmp_path / "k=7" / "1", form)
+    tables = [pa.table(old), pa.table({**new, "k": [7, 7]})]
+    expected = pa.concat_tables(tables, promote_options="permissive").filter(condition)["row"]
+    assert elements(tfe.ArrowDataset(tmp_path, "row", filter=condition)) == expected.to_pylist()

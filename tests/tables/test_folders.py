@@ -124,8 +124,7 @@ def test_columns_that_were_added_later(tmp_path, form, shuffle):
     assert read("s", fill_nulls=True) == [b"", b"a"]
     with pytest.raises(ValueError, match=r'"n" is in .*1.data but not in .*0.data. Give it a fill'):
         read("n")
-    with pytest.raises(ValueError, match="but not in"):
-        read("x", filter=pc.field("n") > 1)
+    assert read("x", filter=pc.field("n") > 1) == [1]
 
 
 def test_no_fill_is_advised_for_a_member_within_a_list(tmp_path):

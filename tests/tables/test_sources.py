@@ -339,11 +339,12 @@ def test_other_formats(tmp_path, name, contents, advice):
         tfe.ArrowDataset(tmp_path)
 
 
-def test_stream_cut_at_a_message_boundary_warns(tmp_path):
+def test_stream_cut_at_a_message_boundary(tmp_path):
     path = write(numbers(4), tmp_path / "cut.arrow", "stream", 2)
     path.write_bytes(path.read_bytes()[:-8])
-    with pytest.warns(UserWarning, match=r"cut\.arrow.*no end marker"):
-        assert columns(path, "x") == [0, 1, 2, 3]
+    with pytest.raises(tf.errors.DataLossError, match=r"cut\.arrow.*no end marker.*4 rows"):
+        tfe.ArrowDataset(path)
+    assert columns(pa.ipc.open_stream(path).read_all(), "x") == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("form", FORMS[1:])

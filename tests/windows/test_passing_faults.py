@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from tests.helpers import elements, no_file_descriptors, plain
+from tests.helpers import elements, no_file_descriptors, plain, run_python
 from tests.windows.helpers import Dataset
 
 ZERO = np.int64(0)
@@ -66,3 +66,33 @@ def test_no_window_reaches_across_an_element_that_a_map_used_up():
 
     rows = Dataset.range(5).map(lambda row: tf.py_function(check, [row], tf.int64))
     assert elements(rows.apply(tfe.sliding_window(2)).ignore_errors()) == [[0, 1], [3, 4]]
+
+
+@pytest.mark.slow
+def test_running_out_of_memory_once():
+    code = """
+        import re, resource
+        import tensorflow as tf, tfdata_ext as tfe
+        options = tf.data.Options()
+        options.autotune.enabled = False
+        size = 150_000  # A batch is too large for what malloc has reserved.
+        rows = tf.data.Dataset.range(size + 3 * 64 - 1)
+        for windows in (
+            rows.apply(tfe.window(size, 1, drop_remainder=True)).flat_map(lambda w: w.batch(size)),
+            rows.apply(tfe.window(size, 1)).flat_map(lambda w: w.batch(size, drop_remainder=True)),
+            rows.apply(tfe.sliding_window(size)),
+        ):
+            iterator = iter(windows.batch(64).with_options(options))
+            held = [next(iterator)]
+            used = int(re.search(r"VmSize:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
+            resource.setrlimit(resource.RLIMIT_AS, (used + (16 << 20), -1))
+            try:
+                held.extend(iterator)
+            except tf.errors.ResourceExhaustedError:
+                print("exhausted", end=" ")
+            resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+            held.extend(iterator)
+            print([int(batch[0, 0]) for batch in held])
+            del held, iterator
+    """
+    assert run_python(code) == "exhausted [0, 64, 128]\n" * 3

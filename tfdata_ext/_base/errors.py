@@ -17,6 +17,8 @@ _LIBRARY_FOLDERS = (
     os.path.dirname(tf.__file__) + os.sep,
 )
 _EXHAUSTED = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+# As IsOutage in the kernels: what a network file system gives while it does not answer.
+OUTAGES = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOTCONN, errno.EHOSTDOWN, errno.EAGAIN)
 
 
 def warn(message: str) -> None:
@@ -47,16 +49,29 @@ def fault_of(error: tf.errors.OpError) -> Fault:
 
 
 @contextlib.contextmanager
-def reporting_damage(place: object) -> Iterator[None]:
-    """What cannot be read of a file is damage, unless the error shows another cause."""
+def parsing(what: str) -> Iterator[None]:
+    """For just the lines that take a file's JSON apart. It raises for `reporting_damage`."""
     try:
         yield
-    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError, MemoryError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise pa.ArrowInvalid(f"{what} is malformed ({type(error).__name__}: {error})") from None
+
+
+@contextlib.contextmanager
+def reporting_damage(place: object) -> Iterator[None]:
+    """What Arrow cannot read of a file is damage, unless the error shows another cause."""
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeDecodeError, MemoryError) as error:
+        # Arrow's own complaints have no number. A damaged offset may give EINVAL.
+        number = getattr(error, "errno", None)
         if isinstance(error, FileNotFoundError | PermissionError):
+            raise
+        if number not in (None, errno.EINVAL, *_EXHAUSTED):
             raise
         # The reason may quote the damaged bytes.
         reason = ascii(str(error).strip().rstrip("."))[1:-1][:500]
-        if isinstance(error, MemoryError) or getattr(error, "errno", None) in _EXHAUSTED:
+        if isinstance(error, MemoryError) or number in _EXHAUSTED:
             message = f"{place}: {reason}. Free memory or file descriptors, and try again."
             raise tf.errors.ResourceExhaustedError(None, None, message) from None
         if isinstance(error, pa.ArrowNotImplementedError):

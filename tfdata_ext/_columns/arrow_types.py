@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
+from tfdata_ext._base.errors import parsing
+
 MAX_NESTING = 32  # As kMaxNesting in the kernels.
 # In a field's metadata: why the column that it stands for is missing.
 UNREADABLE_KEY = b"tfdata_ext:unreadable"
@@ -80,10 +82,11 @@ def _huggingface_shape(field: pa.Field) -> list[int | None] | None:
         b"datasets.features.features.Array"
     ):
         return None
-    details = (
-        field.type.__arrow_ext_serialize__() if name else metadata[b"ARROW:extension:metadata"]
-    )
-    return [None if size is None else int(size) for size in json.loads(details)[0]]
+    with parsing(f'the shape of "{field.name}"'):
+        details = (
+            field.type.__arrow_ext_serialize__() if name else metadata[b"ARROW:extension:metadata"]
+        )
+        return [None if size is None else int(size) for size in json.loads(details)[0]]
 
 
 def _with_sizes(logical: Logical, sizes: list[int | None]) -> Logical:

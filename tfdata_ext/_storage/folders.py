@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from tfdata_ext._base.errors import reporting_damage
+from tfdata_ext._base.errors import parsing, reporting_damage
 from tfdata_ext._storage.listing import visible_entries
 from tfdata_ext._storage.location import Location
 
@@ -13,7 +13,7 @@ def read_json(file: Location) -> dict[str, Any]:
     if not file.is_file():
         return {}
     contents = file.read()
-    with reporting_damage(file):
+    with reporting_damage(file), parsing("its JSON"):
         return dict(json.loads(contents))
 
 

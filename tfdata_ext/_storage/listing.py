@@ -9,6 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfdata_ext._base.errors import warn
+from tfdata_ext._storage.commit_markers import committed
 from tfdata_ext._storage.location import Location, for_each, is_path
 
 _WRITERS_OWN = (
@@ -64,7 +65,7 @@ def look_for(locations: list[Location]) -> list[Location]:
     return locations
 
 
-def _natural_key(location: Location) -> list[Any]:
+def natural_key(location: Location) -> list[Any]:
     """Sorts part-2 before part-10."""
     return [
         ([int(run) if i % 2 else run for i, run in enumerate(re.split("([0-9]+)", name))], name)
@@ -89,7 +90,7 @@ def _warn_of_skipped(skipped: Iterable[Location]) -> None:
     if doubted:
         more = f" and {len(doubted) - 1} more" if len(doubted) > 1 else ""
         warn(
-            f"{min(doubted, key=_natural_key)}{more} is left out, as its name starts with an "
+            f"{min(doubted, key=natural_key)}{more} is left out, as its name starts with an "
             "underscore. To read it, rename it or pass its path too."
         )
 
@@ -98,7 +99,7 @@ def visible_entries(folder: Location) -> list[Location]:
     """What a folder holds, in natural order, without markers such as _SUCCESS and .crc files."""
     entries = folder.entries()
     _warn_of_skipped(own for own in entries if _is_hidden(own.name))
-    return sorted((own for own in entries if not _is_hidden(own.name)), key=_natural_key)
+    return sorted((own for own in entries if not _is_hidden(own.name)), key=natural_key)
 
 
 def _walk(
@@ -126,7 +127,7 @@ def _visible_matches(pattern: Location) -> list[Location]:
         else:
             matches.append(match)
     _warn_of_skipped(skipped)
-    return sorted(matches, key=_natural_key)
+    return sorted(matches, key=natural_key)
 
 
 def find_files(
@@ -145,5 +146,11 @@ def find_files(
         )
         if not files:
             raise FileNotFoundError(f"No file matches {str(given)!r}. {given.missing_advice}")
-        found += [FoundFile(file, file.names_below(root)[:-1]) for file in files]
+        current = list(files) if given.is_file() else committed(list(files))
+        if not current:
+            raise ValueError(
+                f"The markers beside {next(iter(files))} show that no file of {given} is "
+                "committed. Wait for the Databricks job that writes them, or run it again."
+            )
+        found += [FoundFile(file, file.names_below(root)[:-1]) for file in current]
     return found

@@ -16,6 +16,7 @@ import pyarrow as pa
 from tfdata_ext._base import bridge
 from tfdata_ext._storage import store
 from tfdata_ext._storage.catalog import Catalog, Key
+from tfdata_ext._storage.outages import retried
 from tfdata_ext._storage.side_by_side import with_progress
 from tfdata_ext._storage.url import Url, refuse_secret
 from tfdata_ext._storage.whole_files import write_whole
@@ -122,6 +123,7 @@ class Location:
     def open(self) -> pa.NativeFile:
         return pa.OSFile(self.for_kernel)
 
+    @retried
     def read(self) -> bytes:
         with self.open() as file:
             return file.read()
@@ -129,6 +131,7 @@ class Location:
     def write(self, data: bytes) -> None:
         write_whole(self.path, data)
 
+    @retried
     def ends(self, count: int) -> tuple[bytes, bytes]:
         """The first and the last `count` bytes, which overlap in a short file."""
         with open(self.path, "rb") as file:

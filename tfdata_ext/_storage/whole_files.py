@@ -13,7 +13,7 @@ _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
 
 
 def write_whole(path: str, data: bytes) -> None:
-    """Writes in place only what a new file could not stand in for, such as a pipe."""
+    """Writes in place only what a new file could not stand in for, as a pipe or a hard link."""
     old = os.stat(path) if os.path.exists(path) else None
     if _is_replaceable(path, old):
         try:
@@ -21,8 +21,28 @@ def write_whole(path: str, data: bytes) -> None:
         except OSError as error:
             if error.errno not in _CANNOT_REPLACE:
                 raise OSError(error.errno, error.strerror, path) from None
+    if old and stat.S_ISREG(old.st_mode) and not path.startswith(_DESCRIPTORS):
+        return _overwrite(path, data)
     with open(path, "wb") as file:
         file.write(data)
+
+
+def _overwrite(path: str, data: bytes) -> None:
+    """Cuts nothing until all is written, so that the old bytes can go back without new space."""
+    with open(path, "r+b", buffering=0) as file:
+        old = file.readall()
+        file.seek(0)
+        try:
+            while file.tell() < len(data):
+                file.write(memoryview(data)[file.tell() :])
+            os.fsync(file.fileno())  # A network file system reports a full disk only now.
+        except BaseException as error:
+            file.truncate(len(old))
+            os.pwrite(file.fileno(), old[: file.tell()], 0)
+            if isinstance(error, OSError):
+                error.filename = path
+            raise
+        file.truncate()
 
 
 def _is_replaceable(path: str, old: os.stat_result | None) -> bool:

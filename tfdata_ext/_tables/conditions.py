@@ -1,5 +1,7 @@
 """Evaluates a `filter` over a table."""
 
+import contextlib
+import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfdata_ext._columns import arrow_types
-from tfdata_ext._columns.schema import Schema
-from tfdata_ext._tables.pruning import settle
+from tfdata_ext._columns.schema import Schema, check_readable
+from tfdata_ext._tables.parts import Derived, Part
+from tfdata_ext._tables.pruning import settle, without_dictionary
 from tfdata_ext._tables.reading_ahead import read_parts
 from tfdata_ext._tables.row_flags import RowFlags
 from tfdata_ext._tables.table import OpenTable
@@ -24,15 +27,37 @@ def _apply(expression: pc.Expression, piece: pa.Table) -> pa.ChunkedArray:
     return scanner.to_table()["keep"]
 
 
+def _common_field(fields: list[pa.Field]) -> pa.Field:
+    """What holds every file's values, so that the condition means the same in all of them."""
+    if len({field.type for field in fields}) > 1:
+        schemas = [pa.schema([without_dictionary(field)]) for field in fields]
+        with contextlib.suppress(pa.ArrowException):  # The table's schema will name the files.
+            return pa.unify_schemas(schemas, promote_options="permissive")[0]
+    return next((field for field in fields if field.type != pa.null()), fields[0])
+
+
+def _with_absent_as_null(part: Part, fields: list[pa.Field]) -> Part:
+    present = part.declared_schema or part.schema
+    nulls = {
+        field.name: Derived(field.type, None, is_partition=True)
+        for field in fields
+        if not present.get_all_field_indices(field.name)
+    }
+    part = copy.copy(part)
+    part.derived = part.derived | nulls
+    return part
+
+
 def _referenced_fields(schema: Schema, expression: pc.Expression) -> list[pa.Field]:
     """pyarrow does not list them, so each candidate is left out in turn."""
     text = str(expression)
-    fields: dict[str, pa.Field] = {}
+    stored: dict[str, list[pa.Field]] = {}
     for variant in schema.variants:
         for field in variant.schema:
-            is_known = field.name in fields and fields[field.name].type != pa.null()
-            if not is_known and (field.name in text or "FieldPath" in text):
-                fields[field.name] = pa.field(field.name, arrow_types.without_views(field.type))
+            if field.name in text or "FieldPath" in text:
+                plain = pa.field(field.name, arrow_types.without_views(field.type))
+                stored.setdefault(field.name, []).append(plain)
+    fields = {name: _common_field(own) for name, own in stored.items()}
 
     def bind(fields: list[pa.Field]) -> pa.DataType:
         return _apply(expression, pa.Table.from_batches([], pa.schema(fields))).type
@@ -82,16 +107,23 @@ def _joined(pieces: Iterator[tuple[int, pa.RecordBatch]]) -> Iterator[tuple[int,
         yield first, pa.Table.from_batches(waiting)
 
 
+def _widened(column: pa.ChunkedArray, arrow: pa.DataType) -> pa.ChunkedArray:
+    if column.type == pa.null():
+        return pa.chunked_array([pa.nulls(len(column), arrow)])
+    column = column.cast(arrow_types.without_views(column.type))
+    try:
+        return column.cast(arrow)
+    except pa.ArrowException:  # Values that the common type would round are compared as they are.
+        return column
+
+
 def _rows_that_meet(
     expression: pc.Expression, fields: list[pa.Field], piece: pa.Table
 ) -> np.ndarray:
     try:
         for index, field in enumerate(fields):
-            column = piece.column(index)
-            is_untyped = column.type == pa.null()
-            wanted = field.type if is_untyped else arrow_types.without_views(column.type)
-            if wanted != column.type:
-                piece = piece.set_column(index, field.name, column.cast(wanted))
+            if (column := piece.column(index)).type != field.type:
+                piece = piece.set_column(index, field.name, _widened(column, field.type))
         return _apply(expression, piece).fill_null(False).to_numpy()
     except pa.ArrowException as error:
         raise ValueError(f"filter={expression} cannot be evaluated: {error}") from None
@@ -106,10 +138,12 @@ def evaluate(table: OpenTable, expression: Any) -> RowFlags:
         )
     fields = _referenced_fields(table.schema, expression)
     names = [field.name for field in fields]
-    table.check_readable(names)
+    for name in names:
+        check_readable(name, table.schema.type_at((name,), may_be_absent=True))
+    parts = [_with_absent_as_null(part, fields) for part in table.parts]
     keep = RowFlags.none_of(table.rows)
     first, unsettled = 0, []
-    for part, verdicts in zip(table.parts, settle(table.parts, expression, fields), strict=True):
+    for part, verdicts in zip(parts, settle(parts, expression, fields), strict=True):
         for rows in (part.rows_of(block) for block, is_met in enumerate(verdicts) if is_met):
             keep.add_all(range(first + rows.start, first + rows.stop))
         unsettled.append(
@@ -117,6 +151,6 @@ def evaluate(table: OpenTable, expression: Any) -> RowFlags:
         )
         first += part.rows
 
-    for row, piece in _joined(read_parts(table.parts, unsettled, names)):
+    for row, piece in _joined(read_parts(parts, unsettled, names)):
         keep.add(row, _rows_that_meet(expression, fields, piece))
     return keep

@@ -3,11 +3,13 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import tensorflow as tf
 
 from tfdata_ext._base import bridge
-from tfdata_ext._base.errors import reporting_damage, warn
+from tfdata_ext._base.errors import OUTAGES, reporting_damage
 from tfdata_ext._columns.arrow_types import MAX_NESTING, UNREADABLE_KEY
 from tfdata_ext._storage.location import Location, for_each
+from tfdata_ext._storage.outages import retried
 from tfdata_ext._tables.blocks import encoded_bytes
 from tfdata_ext._tables.parts import Format, Part
 
@@ -45,7 +47,9 @@ def _open_parquet(location: Location, tail: bytes) -> Part:
     rows = [group.num_rows for group in groups]
     # Some writers leave the footer's total at 0.
     if min(rows, default=0) < 0 or metadata.num_rows not in (0, sum(rows)):
-        raise ValueError(f"its footer has {metadata.num_rows} rows, its row groups {sum(rows)}")
+        raise pa.ArrowInvalid(
+            f"its footer has {metadata.num_rows} rows, its row groups {sum(rows)}"
+        )
     part = Part(location, Format.PARQUET, schema, np.array(rows, np.int64), is_addressable=False)
     part.has_large_blocks = any(group.total_byte_size > _LARGE_BLOCK_BYTES for group in groups)
     # Only a file with encrypted columns has a signature after its footer.
@@ -60,15 +64,19 @@ def _ipc_schema(location: Location) -> pa.Schema:
         return (pa.ipc.open_file if is_file else pa.ipc.open_stream)(file).schema
 
 
-def _open_ipc(location: Location, doubts: dict[Location, str]) -> Part:
+def _open_ipc(location: Location) -> Part:
     numbers = bridge.call("scan_ipc", location.for_kernel)
-    is_addressable, has_end_marker, rows = bool(numbers[0]), bool(numbers[1]), numbers[2:]
-    part = Part(location, Format.IPC, _ipc_schema(location), rows, is_addressable)
+    is_addressable, has_end_marker = map(bool, numbers[:2])
+    rows, least_bytes = numbers[2::2], numbers[3::2]
     if not has_end_marker:
-        doubts[location] = (
-            f"{location} is an IPC stream with no end marker, so it may have been cut short. "
-            f"Its {part.rows} rows are read."
+        message = (
+            f"{location} is an IPC stream with no end marker, as when its writer is killed or has "
+            f"not finished. Write it again and close the writer. If its {rows.sum()} rows are all, "
+            "pass pyarrow.ipc.open_stream(path).read_all()."
         )
+        raise tf.errors.DataLossError(None, None, message)
+    part = Part(location, Format.IPC, _ipc_schema(location), rows, is_addressable)
+    part.least_block_bytes = least_bytes
     return part
 
 
@@ -79,7 +87,9 @@ def _is_old_stream(location: Location, head: bytes) -> bool:
         _ipc_schema(location)
     except (FileNotFoundError, PermissionError):
         raise
-    except (pa.ArrowException, OSError):
+    except (pa.ArrowException, OSError) as error:
+        if getattr(error, "errno", None) in OUTAGES:
+            raise
         return False
     return True
 
@@ -101,7 +111,8 @@ def _foreign_format_advice(location: Location, head: bytes) -> str:
     return "If it is an archive, unpack it. Otherwise convert it, or leave it out."
 
 
-def _open_part(location: Location, doubts: dict[Location, str]) -> Part:
+@retried
+def _open_part(location: Location) -> Part:
     """Reads a file's footer or headers, in the format that its first bytes show."""
     head, tail = location.ends(256)
     with reporting_damage(location):
@@ -110,9 +121,9 @@ def _open_part(location: Location, doubts: dict[Location, str]) -> Part:
         elif head.startswith((_IPC_FILE_MAGIC, _IPC_STREAM_MARKER)) or _is_old_stream(
             location, head
         ):
-            part = _open_ipc(location, doubts)
+            part = _open_ipc(location)
         elif tail.endswith((_PARQUET_MAGIC, _IPC_FILE_MAGIC, _IPC_STREAM_MARKER + bytes(4))):
-            raise ValueError("it ends as an Arrow or Parquet file does, but starts otherwise")
+            raise pa.ArrowInvalid("it ends as an Arrow or Parquet file does, but starts otherwise")
         else:
             part = None
     if part is None:
@@ -123,8 +134,4 @@ def _open_part(location: Location, doubts: dict[Location, str]) -> Part:
 
 
 def open_parts(locations: list[Location]) -> list[Part]:
-    doubts: dict[Location, str] = {}
-    parts = for_each("Opening", lambda location: _open_part(location, doubts), locations)
-    for location in filter(doubts.__contains__, locations):
-        warn(doubts[location])
-    return parts
+    return for_each("Opening", _open_part, locations)

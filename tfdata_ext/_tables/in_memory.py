@@ -1,6 +1,7 @@
 """Data in memory as a pyarrow.Table that shares its buffers."""
 
-from collections.abc import Mapping
+import weakref
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,13 @@ from tfdata_ext._columns.arrow_types import UNREADABLE_KEY
 from tfdata_ext._storage.location import Location, is_path
 
 _CONVERSION_ERRORS = (pa.ArrowException, TypeError, ValueError, OverflowError)
+# In a table's metadata: the kind of query that gave its rows, in an order that it need not repeat.
+_QUERY_KEY = b"tfdata_ext:query"
+# A reader gives its rows once, so they are kept for as long as it could be passed again. None
+# stands for a read that has not finished.
+_READ: weakref.WeakKeyDictionary[pa.RecordBatchReader, pa.Table | None] = (
+    weakref.WeakKeyDictionary()
+)
 
 
 def _table_of_arrays(arrays: Mapping[Any, Any]) -> pa.Table:
@@ -53,6 +61,38 @@ def _table_of_frame(frame: Any) -> pa.Table:
     return table
 
 
+def _table_of_stream(stream: Any) -> pa.Table:
+    """For what may give its rows only once, and then looks empty."""
+    if not isinstance(stream, pa.RecordBatchReader):
+        table = _read_stream(stream)
+    elif stream in _READ:
+        table = _READ[stream]
+    else:
+        _READ[stream] = None
+        table = _READ[stream] = _read_stream(stream)
+    if table is None or not table.num_rows:
+        raise ValueError(
+            f"The {type(stream).__name__} is empty, or has been read before. Make a table of it "
+            "once, by pyarrow.table(stream), and pass that table each time."
+        )
+    return table
+
+
+def _table_of_query(query: Any) -> pa.Table:
+    table = _read_stream(query)
+    metadata = {**(table.schema.metadata or {}), _QUERY_KEY: type(query).__name__}
+    return table.replace_schema_metadata(metadata)
+
+
+def check_order_repeats(table: pa.Table | None, argument: str, advice: str) -> None:
+    """For an argument that takes a range of rows, while another call takes the rest."""
+    if table is not None and (kind := (table.schema.metadata or {}).get(_QUERY_KEY)):
+        raise ValueError(
+            f"{argument} takes a range of rows, but a {kind.decode()} runs its query anew for each "
+            f"call and may give another order, so that the parts overlap. {advice}"
+        )
+
+
 def is_array(source: Any) -> bool:
     """Whether this is the values of one column, with no name to select it by."""
     is_series = type(source).__name__ == "Series" or isinstance(source, pa.Array | pa.ChunkedArray)
@@ -68,7 +108,9 @@ def as_table(source: Any) -> pa.Table | None:
     if isinstance(source, Mapping):
         return _table_of_arrays(source)
     if hasattr(source, "__arrow_c_stream__") and not is_array(source):
-        return _table_of_frame(source)
+        if hasattr(type(source), "explain"):  # As DuckDB's, DataFusion's and Spark's do.
+            return _table_of_query(source)
+        return _table_of_frame(source) if isinstance(source, Sized) else _table_of_stream(source)
     first = source[0] if isinstance(source, list | tuple) and source else source
     is_text = isinstance(first, np.ndarray) and first.dtype.kind in "SUO"
     if (

@@ -6,6 +6,7 @@ their statistics say nothing of NaN.
 
 import functools
 import itertools
+import json
 import operator
 import re
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfdata_ext._base.errors import parsing, reporting_damage
 from tfdata_ext._columns import arrow_types
 from tfdata_ext._tables.blocks import Statistics, statistics
 from tfdata_ext._tables.parts import Part
@@ -21,7 +23,7 @@ from tfdata_ext._tables.parts import Part
 # A column's values in a block meet at least one of these.
 Cases = list[pc.Expression]
 # pyarrow reasons as if every cast kept the order, and as if NaN had a place in it.
-_MISLEADS = re.compile(r"\bcast\(|\bnan\b")
+MISLEADS = re.compile(r"\bcast\(|\bnan\b")
 _MAX_CASES = 8
 _FOOTERS_AT_ONCE = 16
 
@@ -48,7 +50,7 @@ def _meetable(condition: pc.Expression, schema: pa.Schema, known: list[list[Case
     return [index in kept for index in range(len(known))]
 
 
-def _verdicts(
+def verdicts_of(
     condition: pc.Expression, schema: pa.Schema, known: list[list[Cases]]
 ) -> list[bool | None]:
     if not any(known):
@@ -70,7 +72,7 @@ def _from_folders(part: Part, schema: pa.Schema) -> list[Cases]:
     ]
 
 
-def _has_exact_order(arrow: pa.DataType) -> bool:
+def has_exact_order(arrow: pa.DataType) -> bool:
     is_whole = pa.types.is_integer(arrow) or pa.types.is_temporal(arrow) or arrow == pa.bool_()
     return is_whole or arrow_types.is_string(arrow)
 
@@ -81,6 +83,9 @@ def _from_statistics(part: Part, field: pa.Field, own: Statistics) -> Iterator[C
         least, greatest = own.least.cast(field.type), own.greatest.cast(field.type)
     except pa.ArrowException:
         least = greatest = pa.nulls(len(own.nulls))
+    else:
+        if pc.any(pc.greater(least, greatest)).as_py():  # Its writer has an order of its own.
+            least = greatest = pa.nulls(len(own.nulls))
     column = pc.field(field.name)
     for rows, low, high, nulls in zip(
         part.block_rows, least, greatest, own.nulls.to_pylist(), strict=True
@@ -94,14 +99,25 @@ def _from_statistics(part: Part, field: pa.Field, own: Statistics) -> Iterator[C
             yield None
 
 
+def _ranked_by_category(part: Part) -> set[str]:
+    """fastparquet takes a categorical's first and last category for its least and greatest."""
+    with reporting_damage(part), parsing("its pandas metadata"):
+        pandas = json.loads((part.stored_schema.metadata or {}).get(b"pandas") or "{}")
+        if (pandas.get("creator") or {}).get("library") != "fastparquet":
+            return set()
+        return {own["name"] for own in pandas["columns"] if own["pandas_type"] == "categorical"}
+
+
 def _known_of_blocks(part: Part, schema: pa.Schema) -> list[list[Cases]]:
     known = [_from_folders(part, schema) for _ in part.block_rows]
-    stored = {field.name: _without_dictionary(field).type for field in part.stored_schema}
-    # Where files differ in a type, the condition is bound to each file's own.
+    stored = {field.name: without_dictionary(field).type for field in part.stored_schema}
+    misranked = _ranked_by_category(part)
     names = [
         f.name
         for f in schema
-        if _has_exact_order(f.type) and f.type == stored.get(f.name, pa.null())
+        if has_exact_order(f.type)
+        and f.type == stored.get(f.name, pa.null())
+        and f.name not in misranked
     ]
     for name, own in statistics(part, names).items():
         for columns, cases in zip(
@@ -111,7 +127,7 @@ def _known_of_blocks(part: Part, schema: pa.Schema) -> list[list[Cases]]:
     return known
 
 
-def _without_dictionary(field: pa.Field) -> pa.Field:
+def without_dictionary(field: pa.Field) -> pa.Field:
     arrow = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
     return pa.field(field.name, arrow_types.without_views(arrow))
 
@@ -120,9 +136,9 @@ def settle(
     parts: list[Part], condition: pc.Expression, fields: list[pa.Field]
 ) -> list[list[bool | None]]:
     """For each part and block, whether all its rows meet the condition or none, if that is sure."""
-    schema = pa.schema(map(_without_dictionary, fields))
-    by_folder = _verdicts(condition, schema, [_from_folders(part, schema) for part in parts])
-    if _MISLEADS.search(str(condition)):
+    schema = pa.schema(map(without_dictionary, fields))
+    by_folder = verdicts_of(condition, schema, [_from_folders(part, schema) for part in parts])
+    if MISLEADS.search(str(condition)):
         return [[own] * len(part.block_rows) for part, own in zip(parts, by_folder, strict=True)]
     doubtful = [part for part, verdict in zip(parts, by_folder, strict=True) if verdict is None]
     with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
@@ -131,7 +147,7 @@ def settle(
             for blocks in pool.map(_known_of_blocks, doubtful, itertools.repeat(schema))
             for own in blocks
         ]
-    by_block = iter(_verdicts(condition, schema, known))
+    by_block = iter(verdicts_of(condition, schema, known))
     return [
         [next(by_block) if verdict is None else verdict for _ in part.block_rows]
         for part, verdict in zip(parts, by_folder, strict=True)

@@ -16,6 +16,7 @@ from tfdata_ext._columns import arrow_types
 from tfdata_ext._columns.category_values import CategoryValues
 from tfdata_ext._columns.leaves import Coding, Leaf, Output, zero_of
 from tfdata_ext._columns.schema import Schema, check_readable
+from tfdata_ext._tables.in_memory import check_order_repeats
 from tfdata_ext._tables.row_flags import RowFlags
 from tfdata_ext._tables.rows import Rows, checked_fractions
 from tfdata_ext._tables.scan import scan
@@ -98,7 +99,11 @@ def _flags_by_key(table: OpenTable, keys: list[_Key], start: float, stop: float)
 
 def subset_of(table: OpenTable, rows: Rows, subset: Any, subset_by: Any) -> Rows:
     if subset_by is None:
-        return rows.subset(subset)
+        kept = rows.subset(subset)
+        if len(kept) < len(rows):
+            advice = "Add subset_by= with a key, or give each call one pyarrow.table(query)."
+            check_order_repeats(table.in_memory, f"subset={subset}", advice)
+        return kept
     keys = [_Key.of(table.schema, name) for name in _checked_names(subset_by)]
     if subset is None:
         raise ValueError(f"subset_by={subset_by!r} needs the part to keep. Add subset=(0, 0.9).")

@@ -2,6 +2,8 @@
 
 #include <memory>
 #include <new>
+#include <optional>
+#include <string_view>
 
 #include "parquet/exception.h"
 
@@ -18,15 +20,24 @@ struct CarriedError : arrow::StatusDetail {
   const Error error;
 };
 
+thread_local std::optional<Error> last_carried;
+
+// Parquet's readers reword some statuses, and keep only their text.
+Error DamageUnlessCarried(std::string_view message) {
+  if (last_carried && message.find(last_carried->what()) != message.npos)
+    return *last_carried;
+  return Error(Error::kDataLoss, message);
+}
+
 }  // namespace
 
 Error ErrorOf(const arrow::Status& status) {
   if (status.detail() && status.detail()->type_id() == kCarriedType)
     return static_cast<const CarriedError&>(*status.detail()).error;
   if (status.IsOutOfMemory()) return OutOfMemoryError();
-  return Error(
-      status.IsNotImplemented() ? Error::kUnimplemented : Error::kDataLoss,
-      status.message());
+  if (status.IsNotImplemented())
+    return Error(Error::kUnimplemented, status.message());
+  return DamageUnlessCarried(status.message());
 }
 
 Error CurrentError() {
@@ -39,11 +50,12 @@ Error CurrentError() {
   } catch (const parquet::ParquetStatusException& exception) {
     return ErrorOf(exception.status());
   } catch (const std::exception& exception) {
-    return Error(Error::kDataLoss, exception.what());
+    return DamageUnlessCarried(exception.what());
   }
 }
 
 arrow::Status StatusCarrying(const Error& error) {
+  last_carried = error;
   return arrow::Status(arrow::StatusCode::IOError, error.what(),
                        std::make_shared<CarriedError>(error));
 }

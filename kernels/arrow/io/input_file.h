@@ -11,7 +11,6 @@
 #include <string>
 
 namespace arrow {
-class Buffer;
 namespace io {
 class RandomAccessFile;
 }
@@ -19,6 +18,8 @@ class RandomAccessFile;
 
 namespace tfdata_ext {
 
+class LocalFile;
+class MappedFile;
 class ReadAhead;
 class StoredObject;
 
@@ -58,8 +59,8 @@ class InputFile {
   }
   // Null unless it is remote.
   const std::shared_ptr<StoredObject>& object() const { return object_; }
-  // Of a local file: a private mapping, which holds no file descriptor.
-  std::shared_ptr<arrow::Buffer> Map() const;
+  // Of a local file.
+  std::shared_ptr<MappedFile> Map() const;
 
   // Throws if the file has been written to since it was opened.
   void CheckUnchanged() const;
@@ -68,9 +69,9 @@ class InputFile {
 
  private:
   const std::string path_;
-  int descriptor_ = -1;  // Owned by `stream_`.
   FileVersion version_;
   std::shared_ptr<arrow::io::RandomAccessFile> stream_;
+  std::shared_ptr<LocalFile> local_;  // Or else the next two.
   std::shared_ptr<StoredObject> object_;
   std::shared_ptr<ReadAhead> ahead_;
 };

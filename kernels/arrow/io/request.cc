@@ -13,6 +13,7 @@
 
 #include "arrow/util/thread_pool.h"
 #include "kernels/arrow/base/result.h"
+#include "kernels/arrow/io/environment.h"
 #include "kernels/arrow/io/store_fault.h"
 #include "kernels/core/base/stop_scope.h"
 
@@ -80,17 +81,21 @@ std::any Run(const StoreUrl& url, const Request::Action& action) {
   }
 }
 
-}  // namespace
-
-Seconds Patience() {
-  const char* text = std::getenv(kPatienceVariable);
-  if (!text || !*text) return kDefaultPatience;
+Seconds PatienceOr(Seconds usual) {
+  const std::string text = Variable(kPatienceVariable);
+  if (text.empty()) return usual;
   char* end;
-  const double seconds = std::strtod(text, &end);
+  const double seconds = std::strtod(text.c_str(), &end);
   Require(!*end && seconds >= 0, kPatienceVariable,
           " must be a number of seconds, got \"", text, "\".");
   return Seconds(seconds);
 }
+
+}  // namespace
+
+Seconds Patience() { return PatienceOr(kDefaultPatience); }
+
+Seconds LocalPatience() { return PatienceOr(kShortPatience); }
 
 Request::Request(StoreUrl url, Action action, int64_t bytes)
     : url_(std::move(url)), action_(std::move(action)), bytes_(bytes) {

@@ -50,6 +50,8 @@ class Request {
 
 // For how long a passing fault is retried. It may be infinite.
 std::chrono::duration<double> Patience();
+// The same for a local file, whose mount has done its own waiting.
+std::chrono::duration<double> LocalPatience();
 
 // For a process that exits: ends all waits, refuses further requests and drops
 // the clients. Returns false if an attempt is still stuck in a client's code,

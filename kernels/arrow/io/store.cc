@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <any>
-#include <cstdlib>
 #include <map>
 
 #include "arrow/filesystem/s3fs.h"
@@ -10,6 +9,7 @@
 #include "arrow/util/thread_pool.h"
 #include "arrow/util/uri.h"
 #include "kernels/arrow/base/result.h"
+#include "kernels/arrow/io/environment.h"
 #include "kernels/arrow/io/store_fault.h"
 
 namespace tfdata_ext {
@@ -19,11 +19,6 @@ namespace fs = arrow::fs;
 
 // Arrow gives an S3 client as many connections as its executor has threads.
 constexpr int kS3Connections = 96;
-
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
 
 // A client is made anew when the program changes one of these.
 std::string Settings() {

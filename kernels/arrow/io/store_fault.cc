@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "arrow/util/io_util.h"
+#include "kernels/arrow/io/environment.h"
 
 namespace tfdata_ext {
 namespace {
@@ -87,7 +88,7 @@ std::string WithoutSecrets(std::string text) {
   }
   for (const char* name : {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY",
                            "AWS_SESSION_TOKEN", "AZURE_CLIENT_SECRET"}) {
-    const std::string_view secret = std::getenv(name) ? std::getenv(name) : "";
+    const std::string secret = Variable(name);
     // A shorter one is a placeholder, and would match ordinary words.
     if (secret.size() < 8) continue;
     for (size_t at; (at = text.find(secret)) != text.npos;)

@@ -1,5 +1,6 @@
 // What Python asks about files while it makes a dataset.
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -7,6 +8,7 @@
 #include "arrow/c/bridge.h"
 #include "arrow/record_batch.h"
 #include "kernels/arrow/base/result.h"
+#include "kernels/arrow/io/request.h"
 #include "kernels/arrow/python/reply.h"
 #include "kernels/arrow/table/ipc_layout.h"
 #include "kernels/arrow/table/ipc_remote.h"
@@ -35,15 +37,21 @@ PYTHON_FUNCTION const Reply* tfdata_ext_file_digest(const char* path) {
   return Replying([&] { return Numbers{InputFile(path).Digest()}; });
 }
 
+PYTHON_FUNCTION const Reply* tfdata_ext_local_patience_milliseconds() {
+  return Replying([] {
+    return Numbers{int64_t(std::min(LocalPatience().count() * 1000, 1e18))};
+  });
+}
+
 PYTHON_FUNCTION const Reply* tfdata_ext_scan_ipc(const char* path) {
   return Replying([&] {
     const InputFile file(path);
     const IpcLayout layout = file.object()
                                  ? RemoteIpc::Of(file.object())->layout()
-                                 : IpcLayout(MapIpc(file));
+                                 : IpcLayout::Of(file.Map());
     Numbers result = {layout.is_addressable, layout.has_end_marker};
     for (const IpcLayout::Batch& batch : layout.batches)
-      result.push_back(batch.rows);
+      result.insert(result.end(), {batch.rows, batch.least_bytes});
     return result;
   });
 }

@@ -5,8 +5,9 @@
 #include <optional>
 #include <set>
 
-#include "arrow/io/memory.h"
+#include "arrow/array/data.h"
 #include "arrow/ipc/reader.h"
+#include "arrow/record_batch.h"
 #include "kernels/arrow/base/result.h"
 #include "kernels/arrow/table/decode_pool.h"
 #include "kernels/arrow/table/ipc_layout.h"
@@ -17,46 +18,31 @@ namespace tfdata_ext {
 namespace {
 
 namespace ipc = arrow::ipc;
-using Contents = std::shared_ptr<arrow::Buffer>;
+
+// Without the mapped buffers, but for those of dictionaries.
+std::shared_ptr<arrow::ArrayData> Copied(const arrow::ArrayData& array) {
+  const auto copy = array.Copy();
+  for (auto& buffer : copy->buffers) {
+    if (buffer && !buffer->is_mutable())
+      buffer = Unwrap(buffer->CopySlice(0, buffer->size(), DecodePool()));
+  }
+  for (auto& child : copy->child_data) child = Copied(*child);
+  return copy;
+}
 
 // Decodes batches in any order, for one thread at a time.
+//
+// Arrow's reader of files copies a batch of which only some columns are wanted,
+// and its reader of streams starts at the start. So the latter is shown just
+// the messages that one batch needs.
 class Decoder {
- public:
-  virtual ~Decoder() = default;
-  virtual std::shared_ptr<arrow::Schema> schema() const = 0;
-  virtual std::shared_ptr<arrow::RecordBatch> Decode(int64_t batch) = 0;
-};
-
-class FileDecoder : public Decoder {
- public:
-  FileDecoder(const Contents& contents, const ipc::IpcReadOptions& options)
-      : reader_(Unwrap(ipc::RecordBatchFileReader::Open(
-            std::make_shared<arrow::io::BufferReader>(contents), options))) {}
-
-  std::shared_ptr<arrow::Schema> schema() const override {
-    return reader_->schema();
-  }
-
-  std::shared_ptr<arrow::RecordBatch> Decode(int64_t batch) override {
-    if (batch >= reader_->num_record_batches())
-      throw Error(Error::kDataLoss, "it is missing");
-    return Unwrap(reader_->ReadRecordBatch(batch));
-  }
-
- private:
-  std::shared_ptr<ipc::RecordBatchFileReader> reader_;
-};
-
-// Arrow reads a stream only from its start. This shows it just the messages
-// that one batch needs.
-class StreamDecoder : public Decoder {
  public:
   // The schema's offset is 0.
   using MessageAt =
       std::function<std::unique_ptr<ipc::Message>(int64_t offset)>;
 
-  StreamDecoder(MessageAt message_at, const IpcLayout& layout,
-                const ipc::IpcReadOptions& options)
+  Decoder(MessageAt message_at, const IpcLayout& layout,
+          const ipc::IpcReadOptions& options)
       : layout_(layout) {
     auto feed = std::make_unique<Feed>();
     feed->message_at = std::move(message_at);
@@ -66,11 +52,9 @@ class StreamDecoder : public Decoder {
         Unwrap(ipc::RecordBatchStreamReader::Open(std::move(feed), options));
   }
 
-  std::shared_ptr<arrow::Schema> schema() const override {
-    return reader_->schema();
-  }
+  std::shared_ptr<arrow::Schema> schema() const { return reader_->schema(); }
 
-  std::shared_ptr<arrow::RecordBatch> Decode(int64_t batch) override {
+  std::shared_ptr<arrow::RecordBatch> Decode(int64_t batch) {
     if (batch >= layout_.batches.size())
       throw Error(Error::kDataLoss, "it is missing");
     for (const auto& [id, latest] : *layout_.batches[batch].dictionaries) {
@@ -113,12 +97,12 @@ class StreamDecoder : public Decoder {
 class IpcFile : public TableFile {
  public:
   IpcFile(const InputFile& file, const ReadOptions& options)
-      : TableFile(file), hides_extensions_(!options.keeps_stored_types) {
+      : TableFile(file), is_for_python_(options.keeps_stored_types) {
     if (file.object()) {
       remote_ = RemoteIpc::Of(file.object());
     } else {
-      contents_ = MapIpc(file, hides_extensions_);
-      if (!IsIpcFile(*contents_)) stream_layout_.emplace(contents_);
+      mapped_ = file.Map();
+      mapped_layout_ = IpcLayout::Of(mapped_);
     }
     options_.use_threads = false;
     options_.memory_pool = DecodePool();
@@ -132,6 +116,19 @@ class IpcFile : public TableFile {
 
  private:
   Pieces Decode(int64_t block, int64_t) override {
+    if (remote_) return OnePiece(DecodeBatch(block));
+    return OnePiece(mapped_->Reading([&] {
+      const auto batch = DecodeBatch(block);
+      if (!is_for_python_) return batch;
+      // pyarrow trusts an offset that has been validated to stay as it is.
+      arrow::ArrayDataVector columns = batch->column_data();
+      for (auto& column : columns) column = Copied(*column);
+      return arrow::RecordBatch::Make(batch->schema(), batch->num_rows(),
+                                      columns);
+    }));
+  }
+
+  std::shared_ptr<arrow::RecordBatch> DecodeBatch(int64_t block) {
     std::unique_ptr<Decoder> decoder;
     if (std::lock_guard lock(mutex_); !idle_.empty()) {
       decoder = std::move(idle_.back());
@@ -139,34 +136,41 @@ class IpcFile : public TableFile {
     }
     if (!decoder) decoder = NewDecoder();
     // A decoder that throws is dropped, since its dictionaries are in doubt.
-    Pieces pieces = OnePiece(decoder->Decode(block));
+    auto batch = decoder->Decode(block);
     std::lock_guard lock(mutex_);
     idle_.push_back(std::move(decoder));
-    return pieces;
+    return batch;
   }
 
   std::unique_ptr<Decoder> NewDecoder() const {
-    if (remote_) {
-      const auto fetch = [this](int64_t offset) {
-        return offset == 0
-                   ? remote_->Schema(hides_extensions_)
-                   : remote_->Fetch(offset, *schema_, options_.included_fields);
-      };
-      return std::make_unique<StreamDecoder>(fetch, remote_->layout(),
-                                             options_);
-    }
-    if (!stream_layout_)
-      return std::make_unique<FileDecoder>(contents_, options_);
-    const auto read = [this](int64_t offset) {
-      return ReadMessageAt(contents_, offset);
+    const IpcLayout& layout = remote_ ? remote_->layout() : *mapped_layout_;
+    const auto message_at = [this, &layout](int64_t offset) {
+      if (offset == 0) return layout.Schema(!is_for_python_);
+      return remote_
+                 ? remote_->Fetch(offset, *schema_, options_.included_fields)
+                 : MappedMessage(offset);
     };
-    return std::make_unique<StreamDecoder>(read, *stream_layout_, options_);
+    return std::make_unique<Decoder>(message_at, layout, options_);
   }
 
-  const bool hides_extensions_;
+  std::unique_ptr<ipc::Message> MappedMessage(int64_t offset) const {
+    int64_t end;
+    const auto header = MappedHeaders(mapped_).MessageAt(offset, &end);
+    if (!header) throw Error(Error::kDataLoss, "it is missing");
+    const int64_t size = header->body_length();
+    // Arrow works on these, and they outlast the batch.
+    const bool copies = header->type() == ipc::MessageType::DICTIONARY_BATCH &&
+                        (is_for_python_ || !mapped_layout_->is_addressable);
+    return Unwrap(ipc::Message::Open(
+        header->metadata(),
+        copies ? Unwrap(mapped_->CopySlice(end - size, size, DecodePool()))
+               : arrow::SliceBuffer(mapped_, end - size, size)));
+  }
+
+  const bool is_for_python_;
   std::shared_ptr<const RemoteIpc> remote_;  // Or else the next two.
-  Contents contents_;
-  std::optional<IpcLayout> stream_layout_;
+  std::shared_ptr<MappedFile> mapped_;
+  std::optional<IpcLayout> mapped_layout_;
   std::shared_ptr<arrow::Schema> schema_;
   ipc::IpcReadOptions options_ = ipc::IpcReadOptions::Defaults();
   std::mutex mutex_;

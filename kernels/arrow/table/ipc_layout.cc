@@ -1,8 +1,5 @@
 #include "kernels/arrow/table/ipc_layout.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <string_view>
 
@@ -12,33 +9,18 @@
 #include "arrow/util/key_value_metadata.h"
 #include "kernels/arrow/base/result.h"
 #include "kernels/arrow/table/ipc_flatbuffers.h"
+#include "kernels/core/base/limits.h"
 
 namespace tfdata_ext {
 namespace {
 
 using arrow::ipc::Message;
 using arrow::ipc::MessageType;
+using Contents = std::shared_ptr<arrow::Buffer>;
 
 constexpr std::string_view kMagic = "ARROW1";
 constexpr int64_t kTrailerBytes = 4 + kMagic.size();
-
-class MappedHeaders : public IpcHeaders {
- public:
-  explicit MappedHeaders(std::shared_ptr<arrow::Buffer> contents)
-      : contents_(std::move(contents)) {}
-
-  int64_t size() const override { return contents_->size(); }
-  std::shared_ptr<arrow::Buffer> Bytes(int64_t offset,
-                                       int64_t length) override {
-    return arrow::SliceBuffer(contents_, offset, length);
-  }
-  std::unique_ptr<Message> MessageAt(int64_t offset, int64_t* end) override {
-    return ReadMessageAt(contents_, offset, end);
-  }
-
- private:
-  const std::shared_ptr<arrow::Buffer> contents_;
-};
+constexpr char kCutShort[] = "a message reaches past its end";
 
 // Where the footer starts.
 int64_t FindFooter(IpcHeaders& file) {
@@ -63,87 +45,91 @@ std::vector<arrow::io::ReadRange> Listed(const uint8_t* blocks) {
   return headers;
 }
 
-template <typename Action>
-void ForEachExtension(std::string_view schema, Action action) {
-  constexpr std::string_view kKey = "ARROW:extension:name";
-  for (size_t at = schema.find(kKey); at != schema.npos;
-       at = schema.find(kKey, at + 1)) {
-    action(const_cast<char*>(&schema[at]));
-  }
+// A file's schema is in its footer. This puts a Message table before that.
+Contents SchemaMessage(const Contents& footer) {
+  struct {
+    uint32_t root = 16;
+    // The sizes of this list and of the table, and where each field is.
+    uint16_t offsets[6] = {10, 12, 8, 10, 4};
+    int32_t back_to_offsets = 12;
+    uint32_t to_header;
+    int16_t version;
+    uint8_t header_is_schema = 1;
+    uint8_t padding[5] = {};
+  } table;
+  static_assert(sizeof table == 32);
+  const FlatTable fields(footer->data() + Load<uint32_t>(footer->data()));
+  table.to_header = 12 + (fields.Child(kFooterSchema) - footer->data());
+  table.version = fields.Scalar<int16_t>(kFooterVersion);
+  return Unwrap(
+      arrow::ConcatenateBuffers({arrow::Buffer::Wrap(&table, 1), footer}));
 }
 
-// The mapping is private, so this copies a page and leaves the file as it is.
-void HideMappedExtensions(std::string_view schema) {
-  const uintptr_t page_size = sysconf(_SC_PAGESIZE);
-  ForEachExtension(schema, [&](char* letter) {
-    char* const page = letter - reinterpret_cast<uintptr_t>(letter) % page_size;
-    if (mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0)
-      throw std::bad_alloc();
-    *letter = '_';
-  });
+void HideExtensions(arrow::Buffer& schema) {
+  constexpr std::string_view kKey = "ARROW:extension:name";
+  const std::string_view text(schema);
+  for (size_t at = 0; (at = text.find(kKey, at)) != text.npos;)
+    schema.mutable_data()[at] = '_';
 }
 
 }  // namespace
 
-void HideExtensions(arrow::Buffer& schema) {
-  ForEachExtension(std::string_view(schema),
-                   [](char* letter) { *letter = '_'; });
+Contents IpcHeaders::Bytes(int64_t offset, int64_t length) {
+  Expect(offset >= 0 && length >= 0 && length <= size() - offset, kCutShort);
+  return Unwrap(View(offset, length)->CopySlice(0, length));
 }
 
-std::shared_ptr<arrow::Buffer> MapIpc(const InputFile& file,
-                                      bool hides_extensions) {
-  Expect(file.size() > 0, "it is empty");
-  const std::shared_ptr<arrow::Buffer> contents = file.Map();
-  if (!hides_extensions) return contents;
-  if (IsIpcFile(*contents)) {
-    MappedHeaders headers(contents);
-    HideMappedExtensions(
-        std::string_view(*contents).substr(FindFooter(headers)));
-  } else {
-    int64_t end;
-    ReadMessageAt(contents, 0, &end);
-    HideMappedExtensions(std::string_view(*contents).substr(0, end));
-  }
-  return contents;
-}
-
-bool IsIpcFile(const arrow::Buffer& contents) {
-  return std::string_view(contents).starts_with(kMagic);
-}
-
-std::unique_ptr<Message> ReadMessageAt(
-    const std::shared_ptr<arrow::Buffer>& contents, int64_t offset,
-    int64_t* end) {
-  // Reading from a buffer allocates nothing, whatever length is declared.
-  arrow::io::BufferReader reader(contents);
-  Check(reader.Seek(offset));
-  auto message = Unwrap(arrow::ipc::ReadMessage(&reader));
-  if (end) *end = Unwrap(reader.Tell());
+std::unique_ptr<Message> IpcHeaders::MessageAt(int64_t offset, int64_t* end) {
+  const auto next_word = [&] {
+    const int32_t word = Load<int32_t>(Bytes(offset, 4)->data());
+    offset += 4;
+    return word;
+  };
+  int32_t length = next_word();
+  // Since Arrow 0.15 a marker comes before the length.
+  if (length == -1) length = next_word();
+  *end = offset;
+  if (length == 0) return nullptr;
+  auto message = Unwrap(Message::Open(Bytes(offset, length), nullptr));
+  const int64_t body = message->body_length();
+  Expect(body >= 0 && body <= size() - offset - length, kCutShort);
+  *end = offset + length + body;
   return message;
 }
 
-IpcLayout::IpcLayout(const std::shared_ptr<arrow::Buffer>& contents) {
-  MappedHeaders headers(contents);
-  Scan(headers);
+int64_t MappedHeaders::size() const { return contents_->size(); }
+
+Contents MappedHeaders::View(int64_t offset, int64_t length) {
+  return arrow::SliceBuffer(contents_, offset, length);
 }
 
-IpcLayout::IpcLayout(IpcHeaders& headers) { Scan(headers); }
-
-void IpcLayout::Scan(IpcHeaders& headers) {
+IpcLayout::IpcLayout(IpcHeaders& headers) {
   const int64_t length = std::min<int64_t>(headers.size(), kMagic.size());
-  IsIpcFile(*headers.Bytes(0, length)) ? ScanFile(headers)
-                                       : ScanStream(headers);
+  std::string_view(*headers.Bytes(0, length)) == kMagic ? ScanFile(headers)
+                                                        : ScanStream(headers);
+}
+
+IpcLayout IpcLayout::Of(const std::shared_ptr<MappedFile>& file) {
+  MappedHeaders headers(file);
+  return file->Reading([&] { return IpcLayout(headers); });
+}
+
+std::unique_ptr<Message> IpcLayout::Schema(bool hides_extensions) const {
+  const Contents metadata = Unwrap(schema->CopySlice(0, schema->size()));
+  if (hides_extensions) HideExtensions(*metadata);
+  return Unwrap(Message::Open(metadata, nullptr));
 }
 
 void IpcLayout::ScanFile(IpcHeaders& headers) {
   const int64_t start = FindFooter(headers), length = headers.size() - start;
-  footer = headers.Bytes(start, length);
+  const Contents footer = headers.Bytes(start, length);
   // Opening verifies the footer, and reads nothing before it.
   const auto alone = Unwrap(arrow::ConcatenateBuffers(
       {arrow::Buffer::FromString(std::string(8, '\0')), footer}));
   HideExtensions(*alone);
   Unwrap(arrow::ipc::RecordBatchFileReader::Open(
       std::make_shared<arrow::io::BufferReader>(alone)));
+  schema = SchemaMessage(footer);
   const FlatTable table(footer->data() + Load<uint32_t>(footer->data()));
   is_addressable =
       !FlatTable(table.Child(kFooterSchema)).Scalar<int16_t>(kSchemaEndianness);
@@ -180,11 +166,12 @@ void IpcLayout::ScanFile(IpcHeaders& headers) {
 
 void IpcLayout::ScanStream(IpcHeaders& headers) {
   int64_t end;
-  const auto schema = headers.MessageAt(0, &end);
-  Expect(schema && schema->type() == MessageType::SCHEMA,
+  const auto first = headers.MessageAt(0, &end);
+  Expect(first && first->type() == MessageType::SCHEMA,
          "it does not start with a schema");
+  schema = first->metadata();
   is_addressable =
-      !FlatTable(schema->header()).Scalar<int16_t>(kSchemaEndianness);
+      !FlatTable(first->header()).Scalar<int16_t>(kSchemaEndianness);
   auto state = std::make_shared<DictionaryState>();
   while (end < headers.size()) {
     const int64_t offset = end;
@@ -231,7 +218,14 @@ void IpcLayout::AddBatch(const Message* message, int64_t offset,
   is_addressable &=
       !header.Child(kBatchCompression) &&
       !(metadata && metadata->Contains("ARROW:experimental_compression"));
-  batches.push_back({offset, rows, std::move(state)});
+  int64_t item_bytes = 0;
+  for (int64_t i = 0; has_columns && i < Load<uint32_t>(nodes); ++i) {
+    const int64_t length = Load<int64_t>(nodes + 4, 2 * i);
+    if (length > 0 && length != rows)
+      item_bytes = SaturatingAdd(item_bytes, SaturatingMultiply(length, 4));
+  }
+  batches.push_back({offset, rows, std::max(message->body_length(), item_bytes),
+                     std::move(state)});
 }
 
 }  // namespace tfdata_ext

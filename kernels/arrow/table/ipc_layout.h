@@ -6,31 +6,15 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <string>
+#include <utility>
 #include <vector>
 
 #include "arrow/io/interfaces.h"
 #include "arrow/ipc/message.h"
 #include "arrow/type_fwd.h"
-#include "kernels/arrow/io/input_file.h"
+#include "kernels/arrow/io/mapped_file.h"
 
 namespace tfdata_ext {
-
-// Maps a file or stream, and may take the marks of extension types off its
-// schema.
-std::shared_ptr<arrow::Buffer> MapIpc(const InputFile& file,
-                                      bool hides_extensions = true);
-
-// Whether this is the file format, which has a footer.
-bool IsIpcFile(const arrow::Buffer& contents);
-
-// Null at the end of the stream.
-std::unique_ptr<arrow::ipc::Message> ReadMessageAt(
-    const std::shared_ptr<arrow::Buffer>& contents, int64_t offset,
-    int64_t* end = nullptr);
-
-// Takes the marks of extension types off a schema that may be written to.
-void HideExtensions(arrow::Buffer& schema);
 
 // The parts of a file or stream that its layout follows from.
 class IpcHeaders {
@@ -38,20 +22,40 @@ class IpcHeaders {
   virtual ~IpcHeaders() = default;
 
   virtual int64_t size() const = 0;
-  // The range lies within the file.
-  virtual std::shared_ptr<arrow::Buffer> Bytes(int64_t offset,
-                                               int64_t length) = 0;
-  // As ReadMessageAt, but the message need not have its body.
+  // A copy, which stays as it is whatever happens to the file. Throws kDataLoss
+  // for a range that is not within the file.
+  std::shared_ptr<arrow::Buffer> Bytes(int64_t offset, int64_t length);
+  // Without its body, which stops at `end`. Null at the end of the stream.
   virtual std::unique_ptr<arrow::ipc::Message> MessageAt(int64_t offset,
-                                                         int64_t* end) = 0;
+                                                         int64_t* end);
   // The headers that will be asked for next.
   virtual void WillNeed(const std::vector<arrow::io::ReadRange>& ranges) {}
+
+ private:
+  virtual std::shared_ptr<arrow::Buffer> View(int64_t offset,
+                                              int64_t length) = 0;
+};
+
+class MappedHeaders : public IpcHeaders {
+ public:
+  explicit MappedHeaders(std::shared_ptr<arrow::Buffer> contents)
+      : contents_(std::move(contents)) {}
+
+  int64_t size() const override;
+
+ private:
+  std::shared_ptr<arrow::Buffer> View(int64_t offset, int64_t length) override;
+
+  const std::shared_ptr<arrow::Buffer> contents_;
 };
 
 struct IpcLayout {
-  // Both throw kDataLoss for a damaged header or footer.
-  explicit IpcLayout(const std::shared_ptr<arrow::Buffer>& contents);
+  // These throw kDataLoss for a damaged header or footer.
   explicit IpcLayout(IpcHeaders& headers);
+  static IpcLayout Of(const std::shared_ptr<MappedFile>& file);
+
+  // As a stream's first message, perhaps without the marks of extension types.
+  std::unique_ptr<arrow::ipc::Message> Schema(bool hides_extensions) const;
 
   struct Dictionary {
     int64_t offset;
@@ -63,6 +67,8 @@ struct IpcLayout {
   struct Batch {
     int64_t offset;
     int64_t rows;
+    // A floor for its decoded size, from its header alone.
+    int64_t least_bytes;
     std::shared_ptr<const DictionaryState> dictionaries;
   };
 
@@ -71,11 +77,10 @@ struct IpcLayout {
   // Whether rows can be read where they are, with nothing to decode.
   bool is_addressable = true;
   bool has_end_marker = true;
-  // Verified. Null for a stream.
-  std::shared_ptr<arrow::Buffer> footer;
+  // The metadata of that message.
+  std::shared_ptr<arrow::Buffer> schema;
 
  private:
-  void Scan(IpcHeaders& headers);
   void ScanFile(IpcHeaders& headers);
   void ScanStream(IpcHeaders& headers);
   void AddBatch(const arrow::ipc::Message* message, int64_t offset,

@@ -21,32 +21,6 @@ constexpr int64_t kKeptHeaderBytes = 256 << 20;
 // size takes less time than a request for the header behind it.
 constexpr int64_t kMaxPassedBodyBytes = 1 << 20;
 constexpr int64_t kUsualHeaderBytes = 4 << 10;
-constexpr char kCutShort[] = "a message reaches past its end";
-
-// Aligned, writable, and no part of a larger buffer.
-Bytes Copy(const Bytes& bytes) {
-  return Unwrap(bytes->CopySlice(0, bytes->size()));
-}
-
-// A file's schema is in its footer. This puts a Message table before that.
-Bytes SchemaMessage(const Bytes& footer) {
-  struct {
-    uint32_t root = 16;
-    // The sizes of this list and of the table, and where each field is.
-    uint16_t offsets[6] = {10, 12, 8, 10, 4};
-    int32_t back_to_offsets = 12;
-    uint32_t to_header;
-    int16_t version;
-    uint8_t header_is_schema = 1;
-    uint8_t padding[5] = {};
-  } table;
-  static_assert(sizeof table == 32);
-  const FlatTable fields(footer->data() + Load<uint32_t>(footer->data()));
-  table.to_header = 12 + (fields.Child(kFooterSchema) - footer->data());
-  table.version = fields.Scalar<int16_t>(kFooterVersion);
-  return Unwrap(
-      arrow::ConcatenateBuffers({arrow::Buffer::Wrap(&table, 1), footer}));
-}
 
 // How many of a record batch's buffers a column has. Each view type in it takes
 // the next of `variadic`.
@@ -98,9 +72,7 @@ class RemoteIpc::Scanner : public IpcHeaders {
 
   int64_t size() const override { return file_.object_->size(); }
 
-  std::shared_ptr<arrow::Buffer> Bytes(int64_t offset,
-                                       int64_t length) override {
-    Expect(offset >= 0 && length >= 0 && length <= size() - offset, kCutShort);
+  std::shared_ptr<arrow::Buffer> View(int64_t offset, int64_t length) override {
     if (const auto after = held_.upper_bound(offset); after != held_.begin()) {
       const auto& [start, bytes] = *std::prev(after);
       if (offset + length <= start + bytes->size())
@@ -116,17 +88,10 @@ class RemoteIpc::Scanner : public IpcHeaders {
   }
 
   std::unique_ptr<Message> MessageAt(int64_t offset, int64_t* end) override {
-    *end = offset + 4;
-    int32_t length = Load<int32_t>(Bytes(offset, 4)->data());
-    // Since Arrow 0.15 a marker comes before the length.
-    if (length == -1) length = Load<int32_t>(Bytes((*end += 4) - 4, 4)->data());
-    if (length == 0) return nullptr;
-    const Header header = {Copy(Bytes(*end, length)), *end + length};
-    auto message = Unwrap(Message::Open(header.metadata, nullptr));
+    auto message = IpcHeaders::MessageAt(offset, end);
+    if (!message) return nullptr;
     const int64_t body = message->body_length();
-    Expect(body >= 0 && body <= size() - header.body_offset, kCutShort);
-    *end = header.body_offset + body;
-    file_.headers_[offset] = header;
+    file_.headers_[offset] = {message->metadata(), *end - body};
     reads_through_ = is_stream_ && offset > 0 && body <= kMaxPassedBodyBytes &&
                      size() - *end > 8;
     return message;
@@ -157,7 +122,7 @@ std::shared_ptr<const RemoteIpc> RemoteIpc::Of(
   static auto* const kept = new RecentlyUsed<const RemoteIpc>(kKeptHeaderBytes);
   if (auto found = kept->Find(object->id())) return found;
   const auto file = std::make_shared<const RemoteIpc>(object);
-  int64_t bytes = file->layout().footer ? file->layout().footer->size() : 0;
+  int64_t bytes = file->layout().schema->size();
   for (const auto& [offset, header] : file->headers_)
     bytes += header.metadata->capacity() + 256;  // With what holds it.
   kept->Keep(object->id(), file, bytes);
@@ -177,20 +142,14 @@ RemoteIpc::RemoteIpc(std::shared_ptr<StoredObject> object)
   }
 }
 
-std::unique_ptr<Message> RemoteIpc::Schema(bool hides_extensions) const {
-  const Bytes metadata = layout_->footer ? SchemaMessage(layout_->footer)
-                                         : Copy(headers_.at(0).metadata);
-  if (hides_extensions) HideExtensions(*metadata);
-  return Unwrap(Message::Open(metadata, nullptr));
-}
-
 // The wanted buffers are laid end to end, and the header is changed to say so.
 // So a block holds no memory for other columns.
 std::unique_ptr<Message> RemoteIpc::Fetch(
     int64_t offset, const arrow::Schema& schema,
     const std::vector<int>& fields) const {
   const Header& header = headers_.at(offset);
-  const Bytes metadata = Copy(header.metadata);
+  const Bytes metadata =
+      Unwrap(header.metadata->CopySlice(0, header.metadata->size()));
   const auto message = Unwrap(Message::Open(metadata, nullptr));
   const int64_t body_length = message->body_length();
   std::vector<bool> wanted;

@@ -22,7 +22,6 @@ class RemoteIpc {
   explicit RemoteIpc(std::shared_ptr<StoredObject> object);
 
   const IpcLayout& layout() const { return *layout_; }
-  std::unique_ptr<arrow::ipc::Message> Schema(bool hides_extensions) const;
   // The message at one of the layout's offsets. Of a record batch, only the
   // `fields` of `schema` are fetched. No fields means all.
   std::unique_ptr<arrow::ipc::Message> Fetch(

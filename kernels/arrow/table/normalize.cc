@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <optional>
+#include <string_view>
 
 #include "arrow/array/data.h"
 #include "arrow/array/validate.h"
@@ -107,11 +108,12 @@ const uint8_t* Own(const ArrayData& array, size_t buffer, Chunk* chunk) {
 }
 
 const uint8_t* OwnViewBuffers(const ArrayData& array, Chunk* chunk) {
-  auto addresses = std::make_shared<std::vector<const uint8_t*>>();
+  auto buffers = std::make_shared<std::vector<std::string_view>>();
   for (size_t i = 2; i < array.buffers.size(); ++i)
-    addresses->push_back(Own(array, i, chunk));
-  chunk->owners.push_back(addresses);
-  return reinterpret_cast<const uint8_t*>(addresses->data());
+    buffers->push_back(
+        Own(array, i, chunk) ? std::string_view(*array.buffers[i]) : "");
+  chunk->owners.push_back(buffers);
+  return reinterpret_cast<const uint8_t*>(buffers->data());
 }
 
 std::optional<Node::Kind> KindOf(const arrow::DataType& type) {
@@ -167,6 +169,12 @@ Node Describe(const ArrayData& array, Node::Kind kind, Chunk* chunk) {
       node.type = array.type->layout().buffers[1].byte_width == 4
                       ? DType::kInt32
                       : DType::kInt64;
+      node.limit = kind != Node::kBytes ? array.child_data[0]->length
+                   : node.extra         ? array.buffers[2]->size()
+                                        : 0;
+      break;
+    case Node::kByteViews:
+      node.limit = array.buffers.size() - 2;
       break;
     case Node::kFixedList:
       node.width = As<arrow::FixedSizeListType>(array).list_size();

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "kernels/core/base/number.h"
+#include "kernels/core/base/origin.h"
 
 namespace tfdata_ext {
 
@@ -31,7 +32,7 @@ struct Node {
     kSequence,    // `first` + index * `scale`, or as float64 `first`'s bits.
     kBytes,       // `data` is offsets of `type` into `extra`.
     kFixedBytes,  // Of `width` bytes, `scale` bytes apart.
-    kByteViews,   // `data` is views, and `extra` an array of buffer addresses.
+    kByteViews,   // `data` is views, and `extra` an array of string_views.
   };
 
   bool has_child() const { return kind < kNull; }
@@ -50,13 +51,24 @@ struct Node {
   // For the entries of a dictionary under a Coding: 1 + the id of each, or 0
   // until it has been looked up. Threads share these.
   int64_t* ids = nullptr;
+  // What offsets may reach: the child's items, the bytes, or the views'
+  // buffers.
+  uint64_t limit = INT64_MAX;
 };
 
 inline bool Bit(const uint8_t* bits, int64_t index) {
   return bits[index >> 3] >> (index & 7) & 1;
 }
 
-// An offset, size or dictionary index, which validation has found in range.
+[[noreturn]] void ThrowChangedData();
+
+// Validation has found each offset in range, but a mapped file may have changed
+// since. So whatever leads to an address is checked again as it is used.
+inline void CheckRange(uint64_t begin, uint64_t size, uint64_t limit) {
+  if (begin > limit || size > limit - begin) ThrowChangedData();
+}
+
+// An offset, size or dictionary index.
 inline int64_t LoadIndex(const uint8_t* data, DType type, int64_t index) {
   switch (type) {
     case DType::kInt8:
@@ -74,6 +86,13 @@ inline int64_t LoadIndex(const uint8_t* data, DType type, int64_t index) {
   }
 }
 
+// The entry of a dictionary for item `index`, which includes the node's offset.
+inline int64_t EntryAt(const Node& node, int64_t index) {
+  const uint64_t entry = LoadIndex(node.data, node.type, index);
+  if (entry >= uint64_t(node.width)) ThrowChangedData();
+  return entry;
+}
+
 // Adjacent rows of a file, with a column for each leaf of the plan.
 struct Chunk {
   const Node* column(int leaf) const { return &nodes[column_starts[leaf]]; }
@@ -88,6 +107,8 @@ struct Chunk {
   const char* packed = nullptr;
   // Whatever the nodes point into.
   std::vector<std::shared_ptr<const void>> owners;
+  // Set if that may be a mapped file.
+  std::shared_ptr<const Origin> origin;
 };
 
 // What is read, or found damaged, as a whole: a row group or a record batch.

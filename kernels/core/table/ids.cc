@@ -95,7 +95,7 @@ class IdWriter {
         PutNull(out);
         continue;
       }
-      const int64_t entry = LoadIndex(indices.data, indices.type, i);
+      const int64_t entry = EntryAt(indices, i);
       const int64_t known =
           ids ? __atomic_load_n(ids + entry, __ATOMIC_RELAXED) : 0;
       if (known) {

@@ -13,6 +13,9 @@ namespace {
 constexpr size_t kHeaderBytes = sizeof(int64_t) + sizeof(uint32_t);
 // A dictionary with more entries for each row is not worth a counter for each.
 constexpr int64_t kMaxEntriesPerRow = 8;
+// As MAX_TEXT_BYTES in Python, which reports it.
+constexpr size_t kMaxTextBytes = 1 << 30;
+constexpr size_t kMaxGroupBytes = 1 << 20;
 
 void Record(const Node& node, int64_t index, int64_t count,
             std::string* tally) {
@@ -47,7 +50,7 @@ const ValueRun* TallyEntries(const ValueRun* first, const ValueRun* last,
       const Node node = *run->node;
       const int64_t start = node.offset + run->start, stop = start + run->count;
       for (int64_t i = start; i < stop; ++i) {
-        if (IsPresent(node, i)) visit(LoadIndex(node.data, node.type, i));
+        if (IsPresent(node, i)) visit(EntryAt(node, i));
       }
     }
   };
@@ -112,9 +115,14 @@ void ValueCounter::Add(std::string_view tally) {
   std::string_view texts[StringIndex::kGroup];
   int64_t counts[StringIndex::kGroup];
   uint32_t ids[StringIndex::kGroup];
-  while (!tally.empty()) {
+  while (!tally.empty() && values_.text_bytes() <= kMaxTextBytes) {
+    // Once and for all, since doubling near the limit takes three times it.
+    if (values_.text_bytes() > kMaxTextBytes / 8)
+      values_.Reserve(0, kMaxTextBytes + kMaxTextBytes / 16);
     size_t group = 0;
-    for (; group < StringIndex::kGroup && !tally.empty(); ++group) {
+    for (size_t bytes = 0; group < StringIndex::kGroup && !tally.empty() &&
+                           bytes < kMaxGroupBytes;
+         bytes += texts[group++].size()) {
       Require(tally.size() >= kHeaderBytes, kCut);
       counts[group] = Load<int64_t>(tally.data());
       const size_t size = Load<uint32_t>(tally.data() + sizeof(int64_t));

@@ -21,9 +21,11 @@ std::string Tally(const std::vector<ValueRun>& runs);
 // Adds up the tallies of one column.
 class ValueCounter {
  public:
+  // It stops as soon as the values' text is over the limit of a Category.
   void Add(std::string_view tally);
 
   const StringIndex& values() const { return values_; }
+  int64_t count(uint32_t id) const { return counts_[id]; }
 
   // Ids in `values()` by falling count, and then by text or else by number.
   std::vector<uint32_t> Ranked(int64_t min_count, int64_t max_size,

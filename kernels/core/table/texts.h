@@ -20,18 +20,24 @@ inline std::string_view StringAt(const Node& node, int64_t index) {
   };
   if (node.kind == Node::kBytes) {
     const int64_t begin = LoadIndex(node.data, node.type, index);
-    return view(node.extra + begin,
-                LoadIndex(node.data, node.type, index + 1) - begin);
+    const uint64_t size =
+        LoadIndex(node.data, node.type, index + 1) - uint64_t(begin);
+    CheckRange(begin, size, node.limit);
+    return view(node.extra + begin, size);
   }
   if (node.kind == Node::kFixedBytes)
     return view(node.data + index * node.scale, node.width);
   // A view is a size, then up to 12 bytes, or a prefix, a buffer and an offset.
   const uint8_t* fields = node.data + 16 * index;
-  const int32_t size = Load<int32_t>(fields);
+  const uint32_t size = Load<uint32_t>(fields);
   if (size <= 12) return view(fields + 4, size);
-  const auto* buffer =
-      Load<const uint8_t*>(node.extra, Load<int32_t>(fields, 2));
-  return view(buffer + Load<int32_t>(fields, 3), size);
+  const uint32_t number = Load<uint32_t>(fields, 2),
+                 begin = Load<uint32_t>(fields, 3);
+  CheckRange(number, 1, node.limit);
+  const std::string_view buffer =
+      reinterpret_cast<const std::string_view*>(node.extra)[number];
+  CheckRange(begin, size, buffer.size());
+  return {buffer.data() + begin, size};
 }
 
 inline bool IsPresent(const Node& node, int64_t index) {

@@ -39,14 +39,20 @@ void WindowQueue::EndRun() {
   phase_ = 0;
 }
 
-WindowQueue::Window WindowQueue::Front() const {
-  if (ended_.empty()) return {start_, stored_.size};
-  const Run& run = ended_.front();
-  return {run.start, stored_.Length(run.stop - run.start)};
+WindowQueue::Window WindowQueue::At(int64_t index) const {
+  for (const Run& run : ended_) {
+    const int64_t windows = stored_.Count(run.stop - run.start);
+    if (index < windows) {
+      const int64_t start = run.start + index * stored_.shift;
+      return {start, stored_.Length(run.stop - start)};
+    }
+    index -= windows;
+  }
+  return {start_ + index * stored_.shift, stored_.size};
 }
 
 WindowQueue::Window WindowQueue::Pop() {
-  const Window window = Front();
+  const Window window = At(0);
   if (ended_.empty()) {
     start_ += stored_.shift;
     return window;

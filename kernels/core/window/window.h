@@ -74,8 +74,8 @@ class WindowQueue {
   int64_t ready() const {
     return ended_windows_ + stored_.CountWhole(stop_ - start_);
   }
-  // Both only when a window is ready.
-  Window Front() const;
+  // Both only when the window is ready. The next one has the index 0.
+  Window At(int64_t index) const;
   Window Pop();
 
   // The caller may forget every row outside [first_row, stop_row).

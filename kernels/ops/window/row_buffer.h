@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <deque>
+#include <new>
 #include <string>
 #include <utility>
 
@@ -32,8 +33,13 @@ class RowBuffer {
       // none.
       const int64_t capacity = same_shape ? chunks_.back().NextCapacity() : 0;
       if (count >= capacity) return Share(source, row_shape, first, count);
-      Push(Allocate(allocator, source.dtype(), Stacked(capacity, row_shape)),
-           /*rows=*/0);
+      try {
+        Push(Allocate(allocator, source.dtype(), Stacked(capacity, row_shape)),
+             /*rows=*/0);
+      } catch (const std::bad_alloc&) {
+        // The rows have been read, and would otherwise be lost.
+        return Share(source, row_shape, first, count);
+      }
     }
     Chunk& chunk = chunks_.back();
     CopyRows(source, first, 1, count, chunk.width, chunk.tensor,

@@ -77,6 +77,19 @@ class SlidingWindowDataset : public WindowingDataset {
     return std::max<int64_t>(batch_size, 1);
   }
 
+  // A fused `window` takes its input's splits, as TensorFlow's does.
+  absl::Status MakeSplitProviders(
+      std::vector<std::unique_ptr<tf::data::SplitProvider>>* providers)
+      const override {
+    if (errors_fail_windows || windowing().size == 1)
+      return WindowingDataset::MakeSplitProviders(providers);
+    return absl::FailedPreconditionError(
+        "Dynamic sharding gives each worker separate pieces of the source, so "
+        "sliding_window would join rows that are not adjacent. Apply it after "
+        "distribute, use ShardingPolicy.OFF, or use TimeseriesDataset, which "
+        "shards whole windows.");
+  }
+
   // The windows to look at, which may be more than those that are given out.
   Windowing queued_windowing() const {
     Windowing queued = windowing();
@@ -192,7 +205,7 @@ class SlidingWindowIterator : public BufferingIterator<SlidingWindowDataset> {
     if (!IsElement(count)) return absl::OkStatus();
 
     const absl::Status status =
-        Guarded([&] { AllocateElement(ctx, queue_.Front(), count, element); });
+        Guarded([&] { AllocateElement(ctx, queue_.At(0), count, element); });
     if (IsPassingFault(status)) return status;
     // The iterator stands past windows that fail for any other reason.
     Windows windows(count);
@@ -208,7 +221,6 @@ class SlidingWindowIterator : public BufferingIterator<SlidingWindowDataset> {
       TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const Windowing& windowing = dataset()->windowing();
     const int64_t wanted = dataset()->windows_per_element();
-    // All reading comes first, so that a passing fault finds no window taken.
     std::vector<tf::Tensor> input;
     while (queue_.ready() < wanted && error_.ok() && !input_ended()) {
       const absl::Status status = ReadInput(ctx, &input);
@@ -225,20 +237,27 @@ class SlidingWindowIterator : public BufferingIterator<SlidingWindowDataset> {
       }
     }
     Windows windows;
-    while (windows.size() < wanted && queue_.ready() > 0) {
-      const WindowQueue::Window window = queue_.Pop();
-      const absl::Status status =
-          failed_.FirstOf(window.start, windowing.stride, window.length);
-      if (!status.ok()) return status;
+    absl::Status status;
+    int64_t taken = 0;
+    for (const int64_t ready = queue_.ready();
+         status.ok() && windows.size() < wanted && taken < ready;) {
+      const WindowQueue::Window window = queue_.At(taken++);
+      status = failed_.FirstOf(window.start, windowing.stride, window.length);
       if (window.length == windowing.size || !windowing.drop_remainder)
         windows.push_back(window);
     }
-    if (windows.size() < wanted && !error_.ok())
-      return std::exchange(error_, absl::OkStatus());
-    if (!IsElement(windows.size())) return absl::OkStatus();
-    AllocateElement(ctx, windows[0], windows.size(), element);
-    Gather(windows, element);
-    return absl::OkStatus();
+    if (status.ok() && windows.size() < wanted)
+      status = std::exchange(error_, absl::OkStatus());
+    if (status.ok() && IsElement(windows.size())) {
+      status = Guarded([&] {
+        AllocateElement(ctx, windows[0], windows.size(), element);
+        Gather(windows, element);
+      });
+      if (IsPassingFault(status)) return status;
+    }
+    // Only now, so that a passing fault finds no window taken.
+    while (taken-- > 0) queue_.Pop();
+    return status;
   }
 
   bool IsElement(int64_t windows) const {

@@ -78,6 +78,7 @@ class WindowIterator : public BufferingIterator<WindowDataset> {
     if (windowing.Count(slots_.size()) == 0) return absl::OkStatus();
 
     const absl::Status status = Guarded([&] { MakeWindows(element); });
+    if (IsPassingFault(status)) return status;
     for (to_skip_ = windowing.shift; to_skip_ > 0 && !slots_.empty();
          --to_skip_) {
       Pop(ctx);

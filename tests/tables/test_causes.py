@@ -1,0 +1,24 @@
+"""Only damage is called damage."""
+
+import pyarrow.compute as pc
+import pytest
+
+import tfdata_ext as tfe
+from tests.table_files import numbers, write
+from tfdata_ext._columns import arrow_types
+from tfdata_ext._tables import parts
+
+
+@pytest.mark.parametrize("kind", [TypeError, KeyError, IndexError, ValueError])
+@pytest.mark.parametrize(
+    "owner, name",
+    [(parts.Part, "__post_init__"), (parts.Derived, "array"), (arrow_types, "members_of")],
+)
+def test_a_bug_keeps_its_own_error(tmp_path, monkeypatch, owner, name, kind):
+    def bug(*_):
+        raise kind("a bug")
+
+    write(numbers(3), tmp_path / "k=1" / "a")
+    monkeypatch.setattr(owner, name, bug)
+    with pytest.raises(kind, match="a bug"):
+        tfe.ArrowDataset(tmp_path, filter=pc.field("x") > pc.field("k"))
