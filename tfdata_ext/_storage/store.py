@@ -49,6 +49,10 @@ def write(url: Url, data: bytes) -> None:
     _ask("write_object", url, data, ctypes.c_int64(len(data)))
 
 
+def delete(url: Url) -> None:
+    _ask("delete_object", url)
+
+
 def list_below(url: Url, is_recursive: bool) -> list[tuple[str, int | None]]:
     """Each path below a folder, with its size, which is None for a folder."""
     lines = _ask("list_objects", url, ctypes.c_bool(is_recursive), lends=True)

@@ -103,6 +103,20 @@ PYTHON_FUNCTION const Reply* tfdata_ext_write_object(const char* text,
   });
 }
 
+// One that is not there is no fault, since an attempt may be repeated.
+PYTHON_FUNCTION const Reply* tfdata_ext_delete_object(const char* text) {
+  return Replying([&] {
+    const auto action = [](const StoreUrl& url, Client& client) {
+      const std::string key = client.Key(url);
+      if (!Answer(url, client.files->GetFileInfo(key)).IsFile()) return false;
+      const arrow::Status status = client.files->DeleteFile(key);
+      if (!status.ok()) throw StoreFault(url, status);
+      return true;
+    };
+    return Numbers{Request(StoreUrl(text), action).Wait<bool>()};
+  });
+}
+
 PYTHON_FUNCTION const Reply* tfdata_ext_without_secrets(const char* text) {
   return Replying([&] { return Lend(WithoutSecrets(text)); });
 }

@@ -6,6 +6,7 @@ namespace tfdata_ext {
 namespace {
 
 constexpr char kInputDataset[] = "input_dataset";
+constexpr char kInputDatasets[] = "input_datasets";
 constexpr char kState[] = "state";
 // In a rewrite, larger inputs stay outside the graph, which is copied often.
 constexpr int64_t kMaxInlineBytes = 256;
@@ -14,6 +15,16 @@ constexpr int64_t kMaxInlineBytes = 256;
 bool IsWrittenByBuilder(const std::string& attr) {
   return attr[0] == '_' || attr == "output_types" || attr == "output_shapes" ||
          attr == "metadata";
+}
+
+bool HoldsDatasets(const std::string& input) {
+  return input == kInputDataset || input == kInputDatasets;
+}
+
+const tf::data::DatasetBase* DatasetIn(const tf::Tensor& tensor) {
+  tf::data::DatasetBase* dataset = nullptr;
+  ThrowIfError(tf::data::GetDatasetFromVariantTensor(tensor, &dataset));
+  return dataset;
 }
 
 }  // namespace
@@ -31,12 +42,7 @@ KernelDataset::KernelDataset(tf::OpKernelContext* ctx)
     for (int i = start; i < stop; ++i) {
       arguments_.back().tensors.push_back(ctx->input(i));
     }
-    if (input.name() == kInputDataset) {
-      DatasetBase* upstream = nullptr;
-      ThrowIfError(
-          tf::data::GetDatasetFromVariantTensor(ctx->input(start), &upstream));
-      upstream_ = upstream;
-    }
+    if (input.name() == kInputDataset) upstream_ = DatasetIn(ctx->input(start));
   }
   dtypes_ = Attr<tf::DataTypeVector>("output_types");
   shapes_ = Attr<std::vector<tf::PartialTensorShape>>("output_shapes");
@@ -46,12 +52,21 @@ KernelDataset::KernelDataset(tf::OpKernelContext* ctx)
 
 absl::Status KernelDataset::InputDatasets(
     std::vector<const DatasetBase*>* inputs) const {
-  if (upstream_) inputs->push_back(upstream_);
-  return absl::OkStatus();
+  return Guarded([&] {
+    for (const Argument& argument : arguments_) {
+      if (!HoldsDatasets(argument.name)) continue;
+      for (const tf::Tensor& tensor : argument.tensors)
+        inputs->push_back(DatasetIn(tensor));
+    }
+  });
 }
 
 absl::Status KernelDataset::CheckExternalState() const {
-  return upstream_ ? upstream_->CheckExternalState() : absl::OkStatus();
+  std::vector<const DatasetBase*> inputs;
+  absl::Status status = InputDatasets(&inputs);
+  for (const DatasetBase* input : inputs)
+    status.Update(input->CheckExternalState());
+  return status;
 }
 
 absl::Status KernelDataset::AsGraphDefInternal(
@@ -62,10 +77,11 @@ absl::Status KernelDataset::AsGraphDefInternal(
     const auto add_node = [&](const std::string& name,
                               const tf::Tensor& tensor) {
       tf::Node* added = nullptr;
-      if (name == kInputDataset) {
-        ThrowIfError(builder->AddInputDataset(ctx, upstream_, &added));
+      if (HoldsDatasets(name)) {
+        ThrowIfError(builder->AddInputDataset(ctx, DatasetIn(tensor), &added));
       } else if (ctx->is_graph_rewrite() &&
-                 (name == kState || tensor.TotalBytes() > kMaxInlineBytes)) {
+                 (tensor.dtype() == tf::DT_VARIANT ||
+                  tensor.TotalBytes() > kMaxInlineBytes)) {
         ThrowIfError(builder->AddPlaceholder(tensor, &added));
         ctx->input_list()->emplace_back(added->name(), tensor);
       } else {
