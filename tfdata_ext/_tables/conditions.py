@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from tfdata_ext._columns import arrow_types
 from tfdata_ext._columns.schema import Schema, check_readable
+from tfdata_ext._tables.dated_fields import as_dated, is_dated, with_dated_partitions, with_dates
 from tfdata_ext._tables.parts import Derived, Part
 from tfdata_ext._tables.pruning import settle, without_dictionary
 from tfdata_ext._tables.reading_ahead import read_parts
@@ -62,7 +63,15 @@ def _referenced_fields(schema: Schema, expression: pc.Expression) -> list[pa.Fie
     def bind(fields: list[pa.Field]) -> pa.DataType:
         return _apply(expression, pa.Table.from_batches([], pa.schema(fields))).type
 
-    needed = list(fields.values())
+    def fits(fields: list[pa.Field], rows: int = 0) -> bool:
+        try:
+            _apply(expression, pa.table({own.name: pa.nulls(rows, own.type) for own in fields}))
+        except pa.ArrowException:
+            return False
+        return True
+
+    # Whether two times may be compared shows only on a row.
+    needed = with_dates(list(fields.values()), text, lambda own: fits(own, rows=1))
     try:
         result = bind(needed)
     except pa.ArrowException as error:
@@ -73,7 +82,7 @@ def _referenced_fields(schema: Schema, expression: pc.Expression) -> list[pa.Fie
             if name in schema.partitions and fields[name].type == pa.string()
         ]
         advice = (
-            f'. The partition "{texts[0]}" is text: compare it with text, or cast it.'
+            f'. The partition "{texts[0]}" is text: compare it with text or a date, or cast it.'
             if texts
             else ""
         )
@@ -84,11 +93,8 @@ def _referenced_fields(schema: Schema, expression: pc.Expression) -> list[pa.Fie
         raise ValueError(f"filter={text} gives {result}. It must be a condition.")
     for field in [] if "FieldPath" in text else list(needed):
         others = [other for other in needed if other is not field]
-        try:
-            bind(others)
-        except pa.ArrowException:
-            continue
-        needed = others
+        if fits(others):
+            needed = others
     return needed
 
 
@@ -122,7 +128,9 @@ def _rows_that_meet(
 ) -> np.ndarray:
     try:
         for index, field in enumerate(fields):
-            if (column := piece.column(index)).type != field.type:
+            if is_dated(field, (column := piece.column(index)).type):
+                piece = piece.set_column(index, field.name, as_dated(field, column))
+            elif column.type != field.type:
                 piece = piece.set_column(index, field.name, _widened(column, field.type))
         return _apply(expression, piece).fill_null(False).to_numpy()
     except pa.ArrowException as error:
@@ -143,7 +151,8 @@ def evaluate(table: OpenTable, expression: Any) -> RowFlags:
     parts = [_with_absent_as_null(part, fields) for part in table.parts]
     keep = RowFlags.none_of(table.rows)
     first, unsettled = 0, []
-    for part, verdicts in zip(parts, settle(parts, expression, fields), strict=True):
+    settled = settle(with_dated_partitions(parts, fields), expression, fields)
+    for part, verdicts in zip(parts, settled, strict=True):
         for rows in (part.rows_of(block) for block, is_met in enumerate(verdicts) if is_met):
             keep.add_all(range(first + rows.start, first + rows.stop))
         unsettled.append(
