@@ -92,6 +92,18 @@ TEST(EqualValuesHaveAScaleOfOne) {
   EXPECT(moments.center == 0.1 && moments.scale == 1);
 }
 
+TEST(RoundingAloneGivesAScaleOfOne) {
+  for (double start : {0.0, -1000.3, 1e9}) {
+    std::vector<double> used = {NAN};
+    for (int i = 0; i < 24; ++i)
+      used.push_back((start + 0.1 * (i + 1)) - (start + 0.1 * i));
+    EXPECT(MomentsOfAll(used).scale == 1);
+  }
+  EXPECT(MomentsOfAll({0, 0x1p-50, -0x1p-50}).scale == 1);
+  EXPECT(MomentsOfAll({1e15, 1e15 + 1}).scale == 0.5);
+  EXPECT(MomentsOfAll({0, 1e-30}).scale < 1e-30);
+}
+
 TEST(InfinitiesAreLeftOut) {
   const Moments moments = MomentsOfAll({INFINITY, 1, -INFINITY, 5, NAN, NAN});
   EXPECT(moments.center == 3 && moments.scale == 2);
