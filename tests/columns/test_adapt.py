@@ -171,6 +171,9 @@ def test_rows_that_hugging_face_has_put_in_another_order():
 def test_train_and_test_files_together_are_named(tmp_path):
     for split in ("train", "test"):
         write({"city": [split]}, tmp_path / "data" / f"{split}-00000-of-00001.parquet")
+    with pytest.raises(ValueError, match="no split was given"):
+        tfe.adapt(Category("city"), tmp_path)
     with pytest.warns(UserWarning, match="To learn from one, pass split="):
-        assert tfe.adapt(Category("city"), tmp_path).values == ["test", "train"]
+        listed = sorted(tmp_path.glob("data/*"))
+        assert tfe.adapt(Category("city"), listed).values == ["test", "train"]
     assert tfe.adapt(Category("city"), tmp_path, split="train").values == ["train"]

@@ -10,7 +10,7 @@ import tensorflow as tf
 import tfdata_ext as tfe
 from tests.columns import reference
 from tests.helpers import elements
-from tfdata_ext import Calendar, Column, IsNull, Observed, Scale, Stack
+from tfdata_ext import Calendar, Column, IsNull, Scale, Stack
 
 
 def batch(table, selector, **arguments):
@@ -88,7 +88,6 @@ def test_a_stack_of_selectors(dtype):
         (lambda: Stack([Stack(["c"])]), TypeError, "one number a row"),
         (lambda: Calendar("second"), ValueError, "got 'second'"),
         (lambda: Scale("c", per_window=True), ValueError, "belongs in a TimeseriesDataset"),
-        (lambda: [Observed()], ValueError, "belongs in a TimeseriesDataset"),
         (lambda: Stack(["c", Calendar("day")]), ValueError, "belongs in a TimeseriesDataset"),
     ],
 )

@@ -10,7 +10,11 @@ from tfdata_ext._base.signature import signed_attrs
 
 @pytest.mark.parametrize(
     "kind, module",
-    [("parquet", "_columns.leaves"), ("timeseries", "_timeseries.items"), ("text", "_text.kernel")],
+    [
+        ("parquet", "_columns.plan_signature"),
+        ("timeseries", "_timeseries.items"),
+        ("text", "_text.kernel"),
+    ],
 )
 def test_a_later_attr_counts_only_where_it_is_used(folder, tmp_path, monkeypatch, kind, module):
     def restored(later):

@@ -9,6 +9,8 @@ import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.helpers import elements, run_python
+from tfdata_ext._base.message import encode
+from tfdata_ext._columns.plan_signature import released_attrs
 
 
 def test_flipped_and_truncated_files():
@@ -38,11 +40,32 @@ def run_op(op, arguments, spec):
     return elements(tf.data.experimental.from_variant(op(**arguments), spec))
 
 
+def padded_lists():
+    table = pa.table({"x": [[1, 2], [3]]})
+    return tfe.ArrowDataset(table, tfe.Column("x", pad=0), batch_size=2)
+
+
 @pytest.fixture(scope="module")
 def arrow_op():
-    table = pa.table({"x": [[1, 2], [3]]})
-    column = tfe.Column("x", pad=0)
-    arguments = op_of(lambda: tfe.ArrowDataset(table, column, batch_size=2), "Ext>ArrowDataset")
+    """The op that stored graphs hold."""
+    now, items = op_of(padded_lists, "Ext>TableDataset"), padded_lists()._items
+    shared = (
+        "state signature batch_size drop_remainder max_batches shuffle output_types output_shapes"
+    )
+    arguments = {
+        **{name: now[name] for name in shared.split()},
+        **released_attrs(items._outputs, is_batched=True),
+        "paths": ["<table>"],
+        "files": [[0, 0]],
+        "blocks": [[0, 0, 2, 0]],
+        "adjustments": np.zeros((0, 5), np.int64),
+        "adjustment_texts": [],
+        "first_row": 0,
+        "row_count": 2,
+        "row_map": [],
+        "addressable": True,
+        "pool_bytes": 1,
+    }
 
     def run(**changes):
         spec = tf.TensorSpec([None, None], tf.int64)
@@ -98,6 +121,37 @@ def arrow_op():
 def test_inconsistent_arrow_op(arrow_op, changes):
     with pytest.raises((tf.errors.InvalidArgumentError, tf.errors.DataLossError)):
         arrow_op(**changes)
+
+
+LEAF = {"label": "x", "path": ["x"], "dtype": tf.int64.as_datatype_enum}
+CROSS = {**LEAF, "derivation": {"kind": "cross", "size": 5}}
+
+
+@pytest.mark.parametrize(
+    "changes, problem",
+    [
+        ({"version": 2}, "version 2.*newer tfdata_ext"),
+        ({"later": 1}, '"later".*newer tfdata_ext'),
+        ({"leaves": [{**LEAF, "derivation": {"kind": "later"}}]}, '"later".*newer tfdata_ext'),
+        ({"files": None}, 'lacks "files"'),
+        ({"files": 99}, "tensor 99"),
+        ({"files": np.zeros((1, 2))}, "must be int64 of rank 2"),
+        ({"row_count": "2"}, "needs an integer"),
+        ({"leaves": []}, "leaf 0 is missing"),
+        ({"leaves": [{**LEAF, "dtype": 999}]}, "dtype 999"),
+        ({"leaves": [{**CROSS, "operands": [0]}]}, "an operand is"),
+        ({"leaves": [{**CROSS, "operands": [1, 1]}, LEAF]}, "used twice"),
+        ({"leaves": [{**LEAF, "derivation": {"kind": "cross", "size": 1}}]}, "at least 2"),
+        ({"outputs": [{"leaf_count": 0}]}, "Only a stack"),
+        ({"outputs": []}, "output_types must be"),
+    ],
+)
+def test_inconsistent_plan(changes, problem):
+    dataset = padded_lists()
+    arguments = op_of(padded_lists, "Ext>TableDataset")
+    arguments["plan"], arguments["tensors"] = encode(dataset._items.message(True) | changes)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=problem):
+        run_op(tfe._base.native.ops.ext_table_dataset, arguments, dataset.element_spec)
 
 
 @pytest.mark.parametrize(

@@ -1,40 +1,19 @@
 """The plan of a conversion: a leaf for each path to values, and an output for each tensor."""
 
 import dataclasses
-import struct
-from typing import Any
+import itertools
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow as tf
 
-from tfdata_ext._base.signature import signed_attrs
 from tfdata_ext._columns.arrow_types import Level
 from tfdata_ext._columns.category_values import CategoryValues
 from tfdata_ext._columns.schema import ColumnPath
 
-# As ConversionPlan::Flags in the kernels.
-_MARKS_NULLS, _DENSE, _TRUNCATES, _HAS_FILL, _HAS_PAD, _STACKED = 1, 2, 4, 8, 16, 32
-_SCALED, _TAKES_LOG, _TALLIES = 64, 128, 256
-
-
-_FORMAT_1_ATTRS = frozenset(
-    f"leaf_{name}"
-    for name in (
-        "outputs",
-        "labels",
-        "path_lengths",
-        "path_names",
-        "dtypes",
-        "flags",
-        "sizes",
-        "fixed_levels",
-        "fills",
-        "pads",
-        "pad_multiples",
-        "tensor_shapes",
-        "tensor_axes",
-    )
-)
+# What stands for a Category's values in a message.
+ValuesAs = Callable[[CategoryValues], Any]
 
 
 def zero_of(dtype: tf.DType) -> bytes:
@@ -62,12 +41,26 @@ class Scaling:
             (np.sign(raw) * np.log1p(np.abs(raw)) if self.log else raw) - self.center
         ) / self.scale
 
+    def message(self) -> dict[str, Any]:
+        return {"center": float(self.center), "scale": float(self.scale), "log": self.log}
+
+
+@dataclasses.dataclass(frozen=True)
+class Derivation:
+    """The fields of the Derivation that the kernels have registered as `kind`."""
+
+    kind: ClassVar[str]
+
+    def message(self) -> dict[str, Any]:
+        return {"kind": self.kind, **vars(self)}
+
 
 @dataclasses.dataclass(frozen=True)
 class Leaf:
     """As Leaf in the kernels.
 
     `fill` and `pad` are the bytes of one value of the result, so after any coding or scaling.
+    With no `path` it reads no column.
     """
 
     label: str
@@ -85,8 +78,15 @@ class Leaf:
     coding: Coding | None = None
     scaling: Scaling | None = None
     tallies: bool = False
-    # Whether the selector gave `fill`, and not `fill_nulls`. The kernel makes no difference.
+    derivation: Derivation | None = None
+    operands: tuple["Leaf", ...] = ()
+    null_is_zero: bool = False
+    # Whether the fill is the user's own, and not that of `fill_nulls`.
     has_own_fill: bool = dataclasses.field(default=False, compare=False)
+
+    @property
+    def has_null_id(self) -> bool:
+        return self.null_is_zero or (self.coding is not None and self.coding.unknown > 0)
 
     def is_dense(self, is_batched: bool) -> bool:
         return self.pad is not None or (self.has_declared_shape and not is_batched)
@@ -95,14 +95,57 @@ class Leaf:
         """A leaf of the same shape, true at each value that is null."""
         pad = None if self.pad is None else zero_of(tf.bool)
         return dataclasses.replace(
-            self, dtype=tf.bool, fill=None, pad=pad, marks_nulls=True, coding=None, scaling=None
+            self,
+            dtype=tf.bool,
+            fill=None,
+            pad=pad,
+            marks_nulls=True,
+            coding=None,
+            scaling=None,
+            derivation=None,
+            null_is_zero=False,
         )
+
+    def message(self, is_batched: bool, values_as: ValuesAs) -> dict[str, Any]:
+        """All but its operands, which go by their numbers in the plan."""
+        last, coding = self.levels[-1] if self.levels else Level(), self.coding
+        optional = {
+            "levels": [{"size": level.size, "is_fixed": level.is_fixed} for level in self.levels],
+            "tensor_shape": last.tensor_shape,
+            "tensor_axes": last.axes,
+            "is_dense": self.is_dense(is_batched),
+            "pad_multiple": self.pad_multiple > 1 and self.pad_multiple,
+            "truncates": self.truncates,
+            "marks_nulls": self.marks_nulls,
+            "coding": coding and {"values": values_as(coding.values), "unknown": coding.unknown},
+            "scaling": self.scaling and self.scaling.message(),
+            "tallies": self.tallies,
+            "derivation": self.derivation and self.derivation.message(),
+            "null_is_zero": self.null_is_zero,
+        }
+        return {
+            "label": self.label,
+            "path": self.path,
+            "dtype": self.dtype.as_datatype_enum,
+            "fill": self.fill,
+            "pad": self.pad,
+            **{name: value for name, value in optional.items() if value},
+        }
 
 
 @dataclasses.dataclass(frozen=True)
 class Output:
+    """One tensor.
+
+    Attributes:
+        operands: Leaves that are read for it, and are not its values.
+        place: The selector, such as "Static", that took it off the feature's axis.
+    """
+
     leaves: tuple[Leaf, ...]
     is_stack: bool = False
+    operands: tuple[Leaf, ...] = ()
+    place: str | None = None
 
     def spec(self, batch_shape: list[int | None]) -> tf.TensorSpec | tf.RaggedTensorSpec:
         leaf = self.leaves[0]
@@ -118,61 +161,34 @@ class Output:
         return tf.RaggedTensorSpec(shape, leaf.dtype, ragged_rank)
 
     def map_leaves(self, function: Any) -> "Output":
-        return Output(tuple(map(function, self.leaves)), self.is_stack)
+        return dataclasses.replace(self, leaves=tuple(map(function, self.leaves)))
+
+    def message(self) -> dict[str, Any]:
+        return {"leaf_count": len(self.leaves), "is_stack": self.is_stack or None}
+
+
+def all_leaves(outputs: list[Output]) -> list[Leaf]:
+    """In the order of their numbers: the outputs' own, their operands, and the leaves' operands."""
+    leaves = [leaf for output in outputs for leaf in output.leaves]
+    leaves += [leaf for output in outputs for leaf in output.operands]
+    return leaves + [operand for leaf in leaves for operand in leaf.operands]
 
 
 def value_lists(outputs: list[Output]) -> list[CategoryValues]:
-    """The values of the plan's Categories, which are an input of the op and no attr."""
-    leaves = (leaf for output in outputs for leaf in output.leaves)
-    return list(dict.fromkeys(leaf.coding.values for leaf in leaves if leaf.coding))
+    """The values of the plan's Categories, each once."""
+    return list(dict.fromkeys(leaf.coding.values for leaf in all_leaves(outputs) if leaf.coding))
 
 
-def _float_bits(value: float) -> int:
-    return struct.unpack("q", struct.pack("d", value))[0]
+def plan_message(outputs: list[Output], is_batched: bool, values_as: ValuesAs) -> dict[str, Any]:
+    """The fields that ConversionPlan in the kernels reads."""
+    numbers = itertools.count(sum(len(output.leaves) for output in outputs))
 
+    def with_operands(message: dict[str, Any], own: Output | Leaf) -> dict[str, Any]:
+        return {**message, "operands": [next(numbers) for _ in own.operands] or None}
 
-def plan_attrs(outputs: list[Output], is_batched: bool) -> dict[str, list[Any]]:
-    """The op's attrs that kernels/ops/table/conversion.h describes."""
-    leaves = [leaf for output in outputs for leaf in output.leaves]
-    last_levels = [leaf.levels[-1] if leaf.levels else Level() for leaf in leaves]
-    list_numbers = {values: i for i, values in enumerate(value_lists(outputs), start=1)}
-    codings, scalings = [leaf.coding for leaf in leaves], [leaf.scaling for leaf in leaves]
     return {
-        "leaf_outputs": [i for i, output in enumerate(outputs) for _ in output.leaves],
-        "leaf_labels": [leaf.label for leaf in leaves],
-        "leaf_path_lengths": [len(leaf.path) for leaf in leaves],
-        "leaf_path_names": [name for leaf in leaves for name in leaf.path],
-        "leaf_dtypes": [leaf.dtype.as_datatype_enum for leaf in leaves],
-        "leaf_flags": [
-            _MARKS_NULLS * leaf.marks_nulls
-            + _DENSE * leaf.is_dense(is_batched)
-            + _TRUNCATES * leaf.truncates
-            + _HAS_FILL * (leaf.fill is not None)
-            + _HAS_PAD * (leaf.pad is not None)
-            + _STACKED * output.is_stack
-            + _SCALED * (leaf.scaling is not None)
-            + _TAKES_LOG * (leaf.scaling is not None and leaf.scaling.log)
-            + _TALLIES * leaf.tallies
-            for output in outputs
-            for leaf in output.leaves
+        "outputs": [with_operands(output.message(), output) for output in outputs],
+        "leaves": [
+            with_operands(leaf.message(is_batched, values_as), leaf) for leaf in all_leaves(outputs)
         ],
-        "leaf_sizes": [[level.size for level in leaf.levels] for leaf in leaves],
-        "leaf_fixed_levels": [
-            sum(level.is_fixed << depth for depth, level in enumerate(leaf.levels))
-            for leaf in leaves
-        ],
-        "leaf_fills": [leaf.fill or b"" for leaf in leaves],
-        "leaf_pads": [leaf.pad or b"" for leaf in leaves],
-        "leaf_pad_multiples": [leaf.pad_multiple for leaf in leaves],
-        "leaf_tensor_shapes": [list(level.tensor_shape) for level in last_levels],
-        "leaf_tensor_axes": [list(level.axes) for level in last_levels],
-        "leaf_value_lists": [list_numbers[own.values] if own else 0 for own in codings],
-        "leaf_unknown_ids": [own.unknown if own else 0 for own in codings],
-        "leaf_centers": [_float_bits(own.center) if own else 0 for own in scalings],
-        "leaf_scales": [_float_bits(own.scale) if own else 0 for own in scalings],
     }
-
-
-def plan_signature(outputs: list[Output], is_batched: bool) -> dict[str, Any]:
-    digests = [values.digest for values in value_lists(outputs)]
-    return signed_attrs({**plan_attrs(outputs, is_batched), "values": digests}, _FORMAT_1_ATTRS)

@@ -9,8 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_ext._base.errors import warn
+from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.schema import Schema
-from tfdata_ext._huggingface.features import FeaturePlanner
+from tfdata_ext._huggingface.features import FeatureConventions
 from tfdata_ext._huggingface.layouts import find_layout
 from tfdata_ext._huggingface.picked_files import picked_layout
 from tfdata_ext._huggingface.splits import (
@@ -109,19 +110,19 @@ class HuggingFaceDataset(ArrowDataset):
         super().__init__(table, columns, **arguments)
 
     def _plan_columns(self, schema: Schema, columns: Any, fill_nulls: bool) -> Any:
-        self._planner = FeaturePlanner(schema, self._features, fill_nulls)
-        self._planned = self._planner.plan(columns)
+        self._conventions = FeatureConventions(self._features, fill_nulls)
+        self._planned = Planner(schema, fill_nulls, self._conventions).plan(columns)
         return self._planned
 
     def _with_images(self) -> tf.data.Dataset:
-        planner, planned = self._planner, self._planned
-        if not planner.has_images:
+        conventions, planned = self._conventions, self._planned
+        if not conventions.has_images:
             return self
 
         @tf.autograph.experimental.do_not_convert
         def decode(*parts: Any) -> Any:
             # `map` unpacks a plain tuple into arguments.
-            return planner.decode_images(planned, parts if type(planned) is tuple else parts[0])
+            return conventions.decode_images(planned, parts if type(planned) is tuple else parts[0])
 
         decoded = self.map(decode, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
         decoded.seek = self.seek

@@ -6,10 +6,10 @@ from typing import Any
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext._columns.arrow_types import Level, Logical, Scalar, StructOf
+from tfdata_ext._columns.arrow_types import Level, Scalar, StructOf
 from tfdata_ext._columns.leaves import Leaf, Output
-from tfdata_ext._columns.planner import Planner
-from tfdata_ext._columns.schema import ColumnPath, Schema
+from tfdata_ext._columns.planner import Conventions
+from tfdata_ext._columns.schema import ColumnPath
 from tfdata_ext._columns.selectors import Column
 from tfdata_ext._huggingface.images import ImageDecoder
 from tfdata_ext._tables.parts import FILE_COLUMN, ROW_COLUMN
@@ -37,11 +37,11 @@ def _place_outputs(label: str) -> dict[str, Output]:
     }
 
 
-class FeaturePlanner(Planner):
+class FeatureConventions(Conventions):
     """Integers become int64, floats float32, and an image is read as its bytes and path."""
 
-    def __init__(self, schema: Schema, features: dict[str, Any], fill_nulls: Any = False) -> None:
-        super().__init__(schema, fill_nulls)
+    def __init__(self, features: dict[str, Any], fill_nulls: Any = False) -> None:
+        self._fill_nulls = fill_nulls
         self._features = dict(_leaf_features(features))
         # By the id of the dict that an image's outputs are in.
         self._decoders: dict[int, ImageDecoder] = {}
@@ -64,24 +64,20 @@ class FeaturePlanner(Planner):
             return getattr(structure, "_make", tuple)(map(self.decode_images, structure, element))
         return element
 
-    def _default_dtype(self, path: ColumnPath, scalar: Scalar) -> tf.DType:
+    def dtype_of(self, path: ColumnPath, scalar: Scalar, levels: tuple[Level, ...]) -> tf.DType:
         if pa.types.is_integer(scalar.arrow):
             return tf.int64
         return tf.float32 if pa.types.is_floating(scalar.arrow) else scalar.dtype
 
-    def _has_lists(self, structure: Any) -> bool:
-        return id(structure) in self._decoders or super()._has_lists(structure)
+    def takes_shape(self, planned: Any) -> bool:
+        return id(planned) in self._decoders
 
-    def _expand(
-        self, column: Column, path: ColumnPath, logical: Logical, levels: tuple[Level, ...]
+    def plan_struct(
+        self, column: Column, path: ColumnPath, struct: StructOf, levels: tuple[Level, ...]
     ) -> Any:
         feature = self._features.get(path)
-        if not (
-            feature
-            and isinstance(logical, StructOf)
-            and logical.members.keys() == set(_FILE_MEMBERS)
-        ):
-            return super()._expand(column, path, logical, levels)
+        if not feature or struct.members.keys() != set(_FILE_MEMBERS):
+            return None
         # An image, sound or video has either its bytes or a path, and a null for the other.
         label = ".".join(path)
         file = {
@@ -89,7 +85,7 @@ class FeaturePlanner(Planner):
             for name in _FILE_MEMBERS
         }
         if feature["_type"] == "Image" and feature.get("decode", True):
-            fill = 0 if column.fill is None and self.fill_nulls else column.fill
+            fill = 0 if column.fill is None and self._fill_nulls else column.fill
             if not levels:
                 file |= _place_outputs(label)
             self._decoders[id(file)] = ImageDecoder.checked(

@@ -1,6 +1,5 @@
 """TFFormatter: a pyarrow.Table as eager tensors."""
 
-import dataclasses
 import functools
 import sys
 from typing import Any
@@ -12,32 +11,30 @@ import tensorflow as tf
 from tfdata_ext._base.errors import fault_of
 from tfdata_ext._columns.arrow_types import Level, Scalar
 from tfdata_ext._columns.leaves import Leaf, Output
+from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.schema import ColumnPath
-from tfdata_ext._columns.selectors import Column, checked_dtype
-from tfdata_ext._huggingface.features import FeaturePlanner
+from tfdata_ext._columns.selector import checked_dtype
+from tfdata_ext._huggingface.features import FeatureConventions
 from tfdata_ext._huggingface.python_values import as_tensors
 from tfdata_ext._tables.items import load
 from tfdata_ext._tables.rows import Rows
 from tfdata_ext._tables.table import OpenTable, open_table
 
 
-class _FormatPlanner(FeaturePlanner):
+class _FormatConventions(FeatureConventions):
     """Takes the dtype of some numbers from the caller or from the values."""
 
     def __init__(self, table: OpenTable, features: dict[str, Any], dtype: tf.DType | None) -> None:
-        super().__init__(table.schema, features)
+        super().__init__(features)
         self._table = table
         self._dtype = dtype
 
-    def _leaf(
-        self, column: Column, path: ColumnPath, scalar: Scalar, levels: tuple[Level, ...]
-    ) -> Leaf:
-        leaf = super()._leaf(column, path, scalar, levels)
-        if self._dtype is not None and leaf.dtype != tf.string:
-            return dataclasses.replace(leaf, dtype=self._dtype)
-        if pa.types.is_integer(scalar.arrow) and self._has_nulls(leaf):
-            return dataclasses.replace(leaf, dtype=tf.float32)
-        return leaf
+    def dtype_of(self, path: ColumnPath, scalar: Scalar, levels: tuple[Level, ...]) -> tf.DType:
+        dtype = super().dtype_of(path, scalar, levels)
+        if self._dtype is not None and dtype != tf.string:
+            return self._dtype
+        leaf = Leaf(".".join(path), path, dtype, levels)
+        return tf.float32 if pa.types.is_integer(scalar.arrow) and self._has_nulls(leaf) else dtype
 
     def _has_nulls(self, leaf: Leaf) -> bool:
         assert self._table.in_memory is not None
@@ -167,10 +164,11 @@ class TFFormatter:
         opened = open_table(_checked(table).replace_schema_metadata())
         features = _features_as_json(self.features)
         dtype = self.tf_tensor_kwargs.get("dtype")
-        planner = _FormatPlanner(opened, features, None if dtype is None else checked_dtype(dtype))
-        structure = planner.plan(None)
+        dtype = None if dtype is None else checked_dtype(dtype)
+        conventions = _FormatConventions(opened, features, dtype)
+        structure = Planner(opened.schema, conventions=conventions).plan(None)
         batch = _convert(opened, structure)
-        return tf.nest.map_structure(self._finish, planner.decode_images(structure, batch))
+        return tf.nest.map_structure(self._finish, conventions.decode_images(structure, batch))
 
     def recursive_tensorize(self, data_struct: Any) -> Any:
         """Converts Python values, as `datasets` asks for the rows of an `IterableDataset`.

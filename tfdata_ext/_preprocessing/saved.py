@@ -17,27 +17,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfdata_ext._columns import selectors
 from tfdata_ext._columns.category_values import CategoryValues
-from tfdata_ext._columns.structure import map_selectors
+from tfdata_ext._columns.selector import SELECTORS, Selector, checked_dtype
+from tfdata_ext._columns.selectors.column import TIME_TYPES
+from tfdata_ext._columns.structure import copied
 from tfdata_ext._storage.location import Location, is_path
 
 _FORMAT = "tfdata_ext columns"
 _VERSION = 1
-_SELECTORS = {
-    kind.__name__: kind
-    for kind in (
-        selectors.Calendar,
-        selectors.Category,
-        selectors.Column,
-        selectors.Future,
-        selectors.IsNull,
-        selectors.Observed,
-        selectors.Scale,
-        selectors.Stack,
-        selectors.Static,
-    )
-}
 _PLAIN = (str, int, bool, type(None))
 
 
@@ -67,7 +54,7 @@ def _encoded(value: Any) -> Any:
         value = tf.get_static_value(value)
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
-    if isinstance(value, selectors.TIME_TYPES):
+    if isinstance(value, TIME_TYPES):
         return _encoded_time(value)
     if isinstance(value, np.generic):
         value = value.item()
@@ -87,10 +74,10 @@ def _encoded(value: Any) -> Any:
         return {"namedtuple": [type(value).__name__, value._fields, list(map(_encoded, value))]}
     if isinstance(value, list | tuple):
         return {"list" if isinstance(value, list) else "tuple": list(map(_encoded, value))}
-    for name, kind in _SELECTORS.items():
-        if isinstance(value, kind):
-            arguments = value._arguments() if isinstance(value, selectors.Category) else vars(value)
-            return {name: {key: _encoded(own) for key, own in arguments.items()}}
+    if isinstance(value, Selector):
+        # A user's subclass is saved as the selector that it extends.
+        name = next(own.__name__ for own in type(value).__mro__ if own in SELECTORS.values())
+        return {name: {key: _encoded(own) for key, own in value._saved().items()}}
     raise TypeError(
         f"{value!r:.200} cannot be saved. Use a number, string, bytes or time in its place."
     )
@@ -113,7 +100,7 @@ def _decoded_namedtuple(name: str, fields: list[str], items: list[Any]) -> Any:
 _DECODERS: dict[str, Callable[[Any], Any]] = {
     "float": float,
     "hex": bytes.fromhex,
-    "dtype": selectors.checked_dtype,
+    "dtype": checked_dtype,
     "values": lambda own: _decoded_values(*own),
     "dict": lambda pairs: {_decoded(key): _decoded(own) for key, own in pairs},
     "namedtuple": lambda own: _decoded_namedtuple(*own),
@@ -131,8 +118,8 @@ def _decoded(value: Any) -> Any:
     if isinstance(value, (*_PLAIN, float)):
         return value
     ((tag, contents),) = value.items()
-    if tag in _SELECTORS:
-        return _SELECTORS[tag](**{key: _decoded(own) for key, own in contents.items()})
+    if tag in SELECTORS:
+        return SELECTORS[tag]._restored({key: _decoded(own) for key, own in contents.items()})
     return _DECODERS[tag](contents)
 
 
@@ -148,10 +135,6 @@ def _location(path: Any) -> Location:
     return Location.of(path)
 
 
-def _checked_structure(columns: Any) -> Any:
-    return map_selectors(lambda selector: selector, columns)
-
-
 def save_columns(columns: Any, path: Any) -> None:
     """Writes a structure of selectors as JSON, with all that `adapt` found.
 
@@ -161,7 +144,7 @@ def save_columns(columns: Any, path: Any) -> None:
         ['Oslo']
     """
     location = _location(path)
-    body = _compact(_encoded(_checked_structure(columns)))
+    body = _compact(_encoded(copied(columns)))
     header = {"format": _FORMAT, "version": _VERSION, "sha256": hashlib.sha256(body).hexdigest()}
     location.write(b"".join([_compact(header)[:-1], b',\n"columns":', body, b"}\n"]))
 
@@ -204,7 +187,7 @@ def load_columns(path: Any) -> Any:
     document = _read_document(location)
     try:
         if hashlib.sha256(_compact(document["columns"])).hexdigest() == document["sha256"]:
-            return _checked_structure(_decoded(document["columns"]))
+            return copied(_decoded(document["columns"]))
     except (
         ValueError,
         TypeError,

@@ -1,23 +1,26 @@
-"""The rows of an open table, as the arguments of Ext>ArrowDataset."""
+"""The rows of an open table, as the plan of Ext>TableDataset."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfdata_ext._base import interruptible, tf_private
-from tfdata_ext._base.eager import eagerly, op_input
+from tfdata_ext._base import interruptible, message, tf_private
+from tfdata_ext._base.eager import eagerly
 from tfdata_ext._base.indexed_dataset import IndexedDataset, shard_bounds
 from tfdata_ext._base.native import ops
 from tfdata_ext._base.reading import Reading
 from tfdata_ext._base.signature import signature
 from tfdata_ext._base.source_state import SourceState
-from tfdata_ext._columns.leaves import Leaf, plan_attrs, plan_signature, value_lists
+from tfdata_ext._columns.leaves import Leaf, all_leaves, plan_message, value_lists
+from tfdata_ext._columns.plan_signature import plan_signature
 from tfdata_ext._columns.planner import flat_outputs
 from tfdata_ext._tables import block_sizes
 from tfdata_ext._tables.adjustments import adjustments_for
 from tfdata_ext._tables.mixing import warn_if_sorted
+from tfdata_ext._tables.parts import ROW_COLUMN
 from tfdata_ext._tables.rows import Rows
 from tfdata_ext._tables.sharing import deposit_table
 from tfdata_ext._tables.table import OpenTable
@@ -25,6 +28,12 @@ from tfdata_ext._tables.table import OpenTable
 DEFAULT_BUFFER_BYTES = 256 << 20
 # From so many on, a load is worth a thread of its own, so that Ctrl-C is heard.
 _SLOW_LOAD_ROWS = 1 << 20
+_PLAN_VERSION = 1  # As TablePlan::kVersion in the kernels.
+
+
+def _with_column(leaf: Leaf) -> Leaf:
+    """A leaf that reads nothing goes by the rows' numbers, which every file has."""
+    return leaf if leaf.path else dataclasses.replace(leaf, path=(ROW_COLUMN,))
 
 
 def _share_table(held: pa.Table, leaves: list[Leaf]) -> tuple[int, np.ndarray]:
@@ -50,8 +59,8 @@ class TableItems:
     ) -> None:
         self.total = len(rows)
         self._structure = structure
-        self._outputs = flat_outputs(structure)
-        leaves = [leaf for output in self._outputs for leaf in output.leaves]
+        self._outputs = [output.map_leaves(_with_column) for output in flat_outputs(structure)]
+        leaves = all_leaves(self._outputs)
 
         ticket, block_rows = 0, [part.block_rows for part in table.parts]
         if table.in_memory is not None:
@@ -74,8 +83,9 @@ class TableItems:
         )
         adjustments = list(adjustments_for(table, leaves))
         rows = rows.slice(*shard_bounds(self.total, reading))
-        self._arguments = {
-            "paths": paths,
+        self._fields = {
+            "version": _PLAN_VERSION,
+            "paths": np.array(paths, object),
             "files": np.array([(part.format, part.digest) for part in table.parts], np.int64),
             "blocks": blocks[blocks[:, 2] > 0],
             "adjustments": np.array([row[:5] for row in adjustments], np.int64).reshape(-1, 5),
@@ -92,9 +102,10 @@ class TableItems:
             [buffer_bytes, blocks.tolist()] if has_pools else None,
         )
         with eagerly():  # One copy, which a trace captures instead of holding it as a constant.
-            self._row_map = tf.constant(self._arguments.pop("row_map"))
-            lists = [values.packed() for values in value_lists(self._outputs)]
-            self._texts = tf.constant([own.text for own in adjustments] + lists, tf.string)
+            self._fields["row_map"] = tf.constant(self._fields["row_map"])
+            texts = [own.text for own in adjustments]
+            self._fields["adjustment_texts"] = tf.constant(texts, tf.string)
+            self._values = {own: tf.constant(own.packed()) for own in value_lists(self._outputs)}
 
     def element_spec(self, batch_shape: list[int | None]) -> Any:
         specs = [output.spec(batch_shape) for output in self._outputs]
@@ -103,15 +114,13 @@ class TableItems:
     def signature_parts(self, is_batched: bool) -> list[Any]:
         return [self._signature, plan_signature(self._outputs, is_batched)]
 
+    def message(self, is_batched: bool) -> dict[str, Any]:
+        """What TablePlan in the kernels reads."""
+        return self._fields | plan_message(self._outputs, is_batched, self._values.__getitem__)
+
     def make_variant(self, is_batched: bool, **arguments: Any) -> tf.Tensor:
-        attrs = plan_attrs(self._outputs, is_batched)
-        return ops.ext_arrow_dataset(
-            row_map=op_input(self._row_map),
-            adjustment_texts=op_input(self._texts),
-            **self._arguments,
-            **attrs,
-            **arguments,
-        )
+        plan, tensors = message.encode(self.message(is_batched))
+        return ops.ext_table_dataset(plan=plan, tensors=tensors, **arguments)
 
 
 def load(table: OpenTable, structure: Any, rows: Rows) -> Any:

@@ -11,7 +11,8 @@ from tfdata_ext._base.eager import op_input
 from tfdata_ext._base.native import ops
 from tfdata_ext._base.signature import signed_attrs
 from tfdata_ext._base.source_state import SourceState
-from tfdata_ext._columns.leaves import Output, plan_signature
+from tfdata_ext._columns.leaves import Output
+from tfdata_ext._columns.plan_signature import plan_signature
 from tfdata_ext._columns.planner import flat_outputs
 from tfdata_ext._timeseries.panel import Panel
 from tfdata_ext._timeseries.windows import Windows

@@ -8,9 +8,11 @@ import tensorflow as tf
 from tfdata_ext._base import tf_private
 from tfdata_ext._base.errors import warn
 from tfdata_ext._columns.leaves import Leaf, Output, zero_of
-from tfdata_ext._columns.planner import Planner, flat_outputs
+from tfdata_ext._columns.planner import Axis, Planner, flat_outputs
 from tfdata_ext._columns.schema import Schema
-from tfdata_ext._columns.selectors import Calendar, Category, Future, Scale, Static
+from tfdata_ext._columns.selectors.calendar import CalendarLeaf
+from tfdata_ext._columns.selectors.observed import ObservedLeaf
+from tfdata_ext._columns.selectors.scale import PerWindowLeaf
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,26 +25,6 @@ class Steps:
     @property
     def last(self) -> int:
         return self.first + (self.count or 1) - 1
-
-
-@dataclasses.dataclass(frozen=True)
-class ObservedLeaf(Leaf):
-    pass
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class CalendarLeaf(Leaf):
-    field: str
-    # "sin" or "cos" for a place in the field's cycle.
-    wave: str | None
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class PerWindowLeaf(Leaf):
-    """A place that the kernel writes from `unscaled`."""
-
-    unscaled: Leaf
-    log: bool
 
 
 def is_stored(leaf: Leaf) -> bool:
@@ -104,54 +86,9 @@ def stored_leaves(cuts: list[Cut]) -> list[Leaf]:
     return [leaf for leaf in leaves if is_stored(leaf) and not leaf.marks_nulls]
 
 
-def _as_cuts(structure: Any, steps: Steps, repeats: bool = False, is_future: bool = False) -> Any:
-    def as_cut(leaf: Any) -> Cut:
-        return leaf if isinstance(leaf, Cut) else Cut(LoadedColumn(leaf, repeats), steps, is_future)
-
-    return tf_private.nest.map_structure(as_cut, structure)
-
-
-class _SeriesPlanner(Planner):
-    def __init__(self, schema: Schema, fill_nulls: Any, time: str | None) -> None:
-        super().__init__(schema, fill_nulls)
-        self._time = time
-
-    def _observed_leaf(self, dtype: tf.DType) -> Leaf:
-        return ObservedLeaf("Observed()", (), dtype)
-
-    def _calendar_leaves(self, calendar: Calendar, dtype: tf.DType) -> tuple[Leaf, ...]:
-        label = f'Calendar("{calendar.field}")'
-        if self._time is None:
-            raise ValueError(f"{label} needs a column of times: pass time=.")
-        waves = ("sin", "cos") if calendar.cyclic else (None,)
-        return tuple(CalendarLeaf(label, (), dtype, field=calendar.field, wave=w) for w in waves)
-
-    def _per_window_leaf(self, scale: Scale, dtype: tf.DType, fill: Any) -> Leaf:
-        unscaled = self._unscaled_leaf(scale, fill)
-        if unscaled.levels:
-            raise ValueError(
-                f'per_window=True takes one number a row, and "{scale.name}" holds lists. Store '
-                "each number as a column, and Stack them."
-            )
-        return PerWindowLeaf(unscaled.label, unscaled.path, dtype, unscaled=unscaled, log=scale.log)
-
-    def _category_leaf(self, category: Category, dtype: tf.DType) -> Leaf:
-        leaf = super()._category_leaf(category, dtype)
-        # The id of null is then its fill, so that `skip_nulls` keeps the row.
-        is_filled = self.fill_nulls and category.unknown
-        return dataclasses.replace(leaf, fill=zero_of(dtype)) if is_filled else leaf
-
-
-class _InputPlanner(_SeriesPlanner):
-    def __init__(self, plain: _SeriesPlanner, window: Steps, label: Steps, has_freq: bool) -> None:
-        super().__init__(plain.schema, plain.fill_nulls, plain._time)
-        self._plain, self._window, self._label, self._has_freq = plain, window, label, has_freq
-
-    def _plan_timed(self, selector: Static | Future) -> Any:
-        planned = self._plain.plan(selector.selector)
-        if isinstance(selector, Future):
-            return _as_cuts(planned, self._label, is_future=True)
-        return _as_cuts(planned, Steps(self._window.last, None), repeats=self._has_freq)
+def _with_null_id(leaf: Leaf) -> Leaf:
+    """The id of null as its fill, so that `skip_nulls` keeps the row."""
+    return dataclasses.replace(leaf, fill=zero_of(leaf.dtype)) if leaf.has_null_id else leaf
 
 
 class Plan:
@@ -173,12 +110,25 @@ class Plan:
         time: str | None,
         has_freq: bool,
         fill_nulls: Any,
+        tz: str | None = None,
     ) -> None:
         self.window, self.label = window, label
-        planner = _SeriesPlanner(schema, fill_nulls, time)
-        self.inputs = _as_cuts(_InputPlanner(planner, window, label, has_freq).plan(inputs), window)
+
+        def cuts(columns: Any, steps: Steps, places: frozenset[str]) -> Any:
+            def as_cut(planned: Output) -> Cut:
+                output = dataclasses.replace(planned, place=None)
+                output = output.map_leaves(_with_null_id) if fill_nulls else output
+                if planned.place == "Static":
+                    return Cut(LoadedColumn(output, repeats=has_freq), Steps(window.last, None))
+                is_future = planned.place == "Future"
+                return Cut(LoadedColumn(output), label if is_future else steps, is_future)
+
+            planner = Planner(schema, fill_nulls, axis=Axis(places, True, time, tz))
+            return tf_private.nest.map_structure(as_cut, planner.plan(columns))
+
+        self.inputs = cuts(inputs, window, frozenset(["Static", "Future"]))
         self.has_labels = labels is not None
-        planned_labels = _as_cuts(planner.plan(labels), label) if self.has_labels else ()
+        planned_labels = cuts(labels, label, frozenset()) if self.has_labels else ()
         self.structure = (self.inputs, planned_labels) if self.has_labels else self.inputs
         self.cuts: list[Cut] = flat_outputs(self.structure)
         self.label_cuts: list[Cut] = tf_private.nest.flatten(planned_labels)

@@ -67,7 +67,7 @@ void Gather::MeasureRows(const Leaf& leaf, int column,
   uneven_levels_ = leaf.UnevenLevels();
   value_size_ = SizeOf(leaf.dtype);
   is_transposed_ = IsTransposed(leaf);
-  reads_text_ = leaf.coding || leaf.dtype == DType::kString;
+  reads_text_ = leaf.coding || leaf.ReadsStrings();
   charged_bytes_ = 0;
   runs_.clear();
   if (splits_.size() < uneven_levels_) splits_.resize(uneven_levels_);
@@ -262,6 +262,7 @@ void Gather::FindShape(int64_t row_count) {
 
 void Gather::WriteRows(void* out, int64_t stride) {
   if (std::count(shape_.begin(), shape_.end(), 0)) return;
+  if (!leaf_->operands.empty()) return WriteFromOperands(out, stride);
   if (!leaf_->pad || uneven_levels_ == 0) {
     return WriteValues(*leaf_, runs_.data(), runs_.size(), out, stride);
   }
@@ -273,6 +274,25 @@ void Gather::WriteRows(void* out, int64_t stride) {
   char* next = static_cast<char*>(out);
   for (int64_t row = 0; row < shape_[0]; ++row)
     next = WritePadded(0, row, next);
+}
+
+void Gather::WriteFromOperands(void* out, int64_t stride) {
+  const int64_t rows = shape_[0], size = SizeOf(leaf_->derivation->reads);
+  const int operands = leaf_->operands.size();
+  if (!operand_gather_) operand_gather_ = std::make_unique<Gather>(max_bytes_);
+  operand_values_.resize(
+      std::max<size_t>(operand_values_.size(), operands * rows * size));
+  for (int i = 0; i < operands; ++i) {
+    const auto [leaf, column] = leaf_->operands[i];
+    operand_gather_->Measure(*leaf, column, *rows_);
+    operand_gather_->Write(&operand_values_[i * rows * size]);
+  }
+  for (int64_t row = 0; row < rows; row += Derivation::kMaxValues) {
+    const int64_t count = std::min(rows - row, Derivation::kMaxValues);
+    out = WriteDerived(*leaf_,
+                       {&operand_values_[row * size], count, operands, rows},
+                       out, stride);
+  }
 }
 
 // Returns the end of what it wrote.

@@ -1,7 +1,9 @@
 #ifndef TFDATA_EXT_KERNELS_CORE_TABLE_GATHER_H_
 #define TFDATA_EXT_KERNELS_CORE_TABLE_GATHER_H_
 
+#include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "kernels/core/base/limits.h"
@@ -49,6 +51,7 @@ class Gather {
   void FindShape(int64_t row_count);
 
   void WriteRows(void* out, int64_t stride);
+  void WriteFromOperands(void* out, int64_t stride);
   char* WritePadded(int depth, int64_t list, char* out);
   void WriteNextValues(int64_t count, void* out);
 
@@ -71,6 +74,9 @@ class Gather {
   std::vector<int64_t> extents_;
   std::vector<int64_t> item_sizes_;
   size_t next_run_ = 0;
+
+  std::unique_ptr<Gather> operand_gather_;
+  std::vector<std::byte> operand_values_;
 };
 
 }  // namespace tfdata_ext

@@ -3,6 +3,7 @@
 #include "kernels/core/base/error.h"
 #include "kernels/core/base/limits.h"
 #include "kernels/core/base/string_index.h"
+#include "kernels/core/table/derivation.h"
 
 namespace tfdata_ext {
 namespace {
@@ -36,13 +37,24 @@ void Leaf::Validate() const {
     require(dimension.size >= (dimension.is_fixed ? 0 : Dimension::kFree),
             "a size is negative");
   }
-  require(marks_nulls + bool(coding) + bool(scaling) + tallies <= 1,
-          "values are converted in one way");
+  require(
+      marks_nulls + bool(coding) + bool(scaling) + tallies + bool(derivation) <=
+          1,
+      "values are converted in one way");
   require(!marks_nulls || dtype != DType::kString, "nulls are marked by 1");
   require(!coding || HoldsEveryId(dtype, *coding), "the dtype holds every id");
   require(!scaling || (IsFloat(dtype) && scaling->scale > 0),
           "what is scaled is a float, and its scale is positive");
   require(!tallies || dtype == DType::kString, "a tally is a string");
+  require(!derivation || dtype != DType::kString,
+          "what is derived is a number");
+  for (const Operand& operand : operands) {
+    const Leaf& own = *operand.leaf;
+    require(derivation && own.dtype == derivation->reads &&
+                own.dtype != DType::kString && own.operands.empty() &&
+                own.dimensions.empty() && dimensions.empty(),
+            "an operand is one number a row, of the type that is read");
+  }
   require(!pad || is_dense, "what is padded is dense");
   require(pad_multiple >= 1, "pad_to_multiple is positive");
   for (const auto& value : {fill, pad}) {
@@ -68,6 +80,10 @@ void Leaf::Validate() const {
   require(!dimensions.empty() && dimensions.back().size == size &&
               (size == 0 || last < size),
           "a tensor fills its list");
+}
+
+bool Leaf::ReadsStrings() const {
+  return (derivation ? derivation->reads : dtype) == DType::kString;
 }
 
 int Leaf::UnevenLevels() const {

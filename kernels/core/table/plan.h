@@ -23,6 +23,7 @@ struct Dimension {
   bool is_fixed = false;
 };
 
+class Derivation;
 class StringIndex;
 
 // How values become ids. Id 0 is null, the next `unknown` are for values that
@@ -46,6 +47,12 @@ struct Scaling {
 
 // How to make a tensor from the values at the end of one path into a column.
 struct Leaf {
+  // Another leaf of the plan, which belongs to no tensor, and its number.
+  struct Operand {
+    const Leaf* leaf;
+    int column;
+  };
+
   // Throws if the fields contradict each other.
   void Validate() const;
 
@@ -58,13 +65,14 @@ struct Leaf {
   int UnevenLevels() const;
   // Whether a null, or a null list, is no fault.
   bool TakesNulls() const {
-    return fill || marks_nulls || scaling || tallies ||
+    return fill || marks_nulls || scaling || tallies || null_is_zero ||
            (coding && coding->unknown > 0);
   }
+  // Whether it takes its column's values as strings.
+  bool ReadsStrings() const;
   // Whether its column may hold strings or, if not `is_text`, numbers.
   bool Accepts(bool is_text) const {
-    return marks_nulls || coding || tallies ||
-           is_text == (dtype == DType::kString);
+    return marks_nulls || coding || tallies || is_text == ReadsStrings();
   }
 
   // The name that the user selected.
@@ -93,6 +101,13 @@ struct Leaf {
   std::optional<Scaling> scaling;
   // Gives one string for a batch, its tally (see tally.h), instead of values.
   bool tallies = false;
+
+  // Its results take the place of the values, before any fill and cast.
+  std::shared_ptr<const Derivation> derivation;
+  // If there are any, the derivation reads these and not the column.
+  std::vector<Operand> operands;
+  // Whether a null result with no fill gives 0, as for ids.
+  bool null_is_zero = false;
 };
 
 }  // namespace tfdata_ext

@@ -59,7 +59,10 @@ void Transpose(From from, To to) {
 
 RowLayout::RowLayout(const std::vector<Leaf>& leaves,
                      const std::vector<Output>& outputs)
-    : leaves_(leaves), fields_(outputs.size()), offsets_(leaves.size(), -1) {
+    : leaves_(leaves),
+      fields_(outputs.size()),
+      offsets_(leaves.size(), -1),
+      is_covered_(leaves.size()) {
   // The widest first, so that each is aligned.
   int alignment = 1;
   for (const int size : {8, 4, 2, 1}) {
@@ -75,9 +78,13 @@ RowLayout::RowLayout(const std::vector<Leaf>& leaves,
       for (int own = first; own < first + count; ++own, row_bytes_ += size) {
         offsets_[own] = row_bytes_;
         packed_leaves_.push_back(own);
+        is_covered_[own] = true;
+        for (const Leaf::Operand& operand : leaves[own].operands)
+          is_covered_[operand.column] = true;
       }
     }
   }
+  has_all_ = !std::count(is_covered_.begin(), is_covered_.end(), false);
   row_bytes_ = DivideRoundingUp(row_bytes_, alignment) * alignment;
 }
 

@@ -26,8 +26,9 @@ class RowLayout {
   int64_t row_bytes() const { return row_bytes_; }
   int64_t leaf_count() const { return packed_leaves_.size(); }
   bool HasOutput(int output) const { return fields_[output].bytes > 0; }
-  bool HasLeaf(int leaf) const { return offsets_[leaf] >= 0; }
-  bool has_all() const { return packed_leaves_.size() == leaves_.size(); }
+  // Whether packed rows leave no need for this leaf's column.
+  bool HasLeaf(int leaf) const { return is_covered_[leaf]; }
+  bool has_all() const { return has_all_; }
 
   // Writes the rows one after another. Throws as Gather does.
   void Pack(const std::vector<RowRun>& rows, Gather& gather, char* out) const;
@@ -50,6 +51,8 @@ class RowLayout {
   const std::vector<Leaf>& leaves_;
   std::vector<Field> fields_;     // By output.
   std::vector<int64_t> offsets_;  // By leaf, or -1.
+  std::vector<bool> is_covered_;  // By leaf: the packed and their operands.
+  bool has_all_;
   // These two are by rising offset.
   std::vector<int> packed_leaves_;
   std::vector<int> packed_outputs_;

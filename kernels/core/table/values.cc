@@ -10,10 +10,16 @@
 namespace tfdata_ext {
 namespace {
 
+// As fills, these give a Derivation its nulls.
+const auto& kNullText = *new std::string;
+const auto& kNullBytes = *new std::string(
+    reinterpret_cast<const char*>(&kNullInteger), sizeof(kNullInteger));
+const auto& kZeroBytes = *new std::string(sizeof(int64_t), '\0');
+
 template <typename T>
 T ValueFromBytes(const std::string& bytes) {
   if constexpr (std::is_same_v<T, std::string_view>) {
-    return bytes;
+    return &bytes == &kNullText ? T() : T(bytes);
   } else {
     return Load<T>(bytes.data());
   }
@@ -52,18 +58,17 @@ void WithNumberReader(const Node& node, Visit visit) {
 template <typename Out>
 class Writer {
  public:
-  Writer(const Leaf& leaf, Out* out, int64_t stride)
-      : leaf_(leaf),
-        fill_(leaf.fill && !leaf.scaling ? &*leaf.fill : nullptr),
-        out_(out),
-        stride_(stride) {}
+  // `dtype` is that of Out, and `fill` may be null.
+  Writer(const Leaf& leaf, DType dtype, const std::string* fill, Out* out,
+         int64_t stride)
+      : leaf_(leaf), dtype_(dtype), fill_(fill), out_(out), stride_(stride) {}
 
   void Write(const ValueRun* runs, int64_t count) {
     // Stored values that are already what the tensor holds. A stored NaN is
     // null, so it may need a fill.
     const bool may_copy = !std::is_same_v<Out, bool> &&
                           !(kIsFloat<Out> && fill_) && !leaf_.marks_nulls;
-    const DType dtype = leaf_.scaling ? DType::kFloat64 : leaf_.dtype;
+    const DType dtype = dtype_;
     const int64_t stride = stride_;
     Out* out = out_;
     for (int64_t i = 0; i < count; ++i) {
@@ -215,7 +220,7 @@ class Writer {
   }
 
   const Leaf& leaf_;
-  // Null before scaling, where NaN stands for a null.
+  const DType dtype_;
   const std::string* const fill_;
   Out* out_;
   const int64_t stride_;
@@ -229,15 +234,15 @@ double SignedLog(double value) {
   return std::copysign(std::log(sum) - (sum - 1 - size) / sum, value);
 }
 
-// Goes by way of float64, a piece at a time so that it stays in the cache.
-template <typename Out>
-void WriteScaled(const Leaf& leaf, const ValueRun* runs, int64_t run_count,
-                 Out* out, int64_t stride) {
-  constexpr int64_t kPiece = 512;
-  const auto [center, scale, takes_log] = *leaf.scaling;
-  const Out null = leaf.fill ? ValueFromBytes<Out>(*leaf.fill) : Cast<Out>(0);
+constexpr int64_t kPiece = Derivation::kMaxValues;
+
+// Hands `visit` the values as `dtype`, a piece at a time so that it stays in
+// the cache.
+template <typename Value, typename Visit>
+void ForEachPiece(const Leaf& leaf, DType dtype, const std::string* fill,
+                  const ValueRun* runs, int64_t run_count, Visit visit) {
   ValueRun piece[kPiece];
-  double values[kPiece];
+  Value values[kPiece];
   for (int64_t next = 0, done = 0; next < run_count;) {
     int64_t parts = 0, count = 0;
     while (next < run_count && parts < kPiece && count < kPiece) {
@@ -248,7 +253,18 @@ void WriteScaled(const Leaf& leaf, const ValueRun* runs, int64_t run_count,
       done = done + size == run.count ? 0 : done + size;
       next += done == 0;
     }
-    Writer<double>(leaf, values, 1).Write(piece, parts);
+    Writer<Value>(leaf, dtype, fill, values, 1).Write(piece, parts);
+    visit(values, count);
+  }
+}
+
+template <typename Out>
+void WriteScaled(const Leaf& leaf, const ValueRun* runs, int64_t run_count,
+                 Out* out, int64_t stride) {
+  const double center = leaf.scaling->center, scale = leaf.scaling->scale;
+  const bool takes_log = leaf.scaling->log;
+  const Out null = leaf.fill ? ValueFromBytes<Out>(*leaf.fill) : Cast<Out>(0);
+  const auto write = [=](double* values, int64_t count) mutable {
     if (takes_log) std::transform(values, values + count, values, SignedLog);
     Out scaled[kPiece];  // Apart from the stride, so that this is vectorised.
     for (int64_t i = 0; i < count; ++i) {
@@ -256,6 +272,23 @@ void WriteScaled(const Leaf& leaf, const ValueRun* runs, int64_t run_count,
       scaled[i] = std::isnan(static_cast<float>(value)) ? null : value;
     }
     for (int64_t i = 0; i < count; ++i, out += stride) *out = scaled[i];
+  };
+  ForEachPiece<double>(leaf, DType::kFloat64, nullptr, runs, run_count, write);
+}
+
+void DeriveFromRuns(const Leaf& leaf, const ValueRun* runs, int64_t run_count,
+                    void* out, int64_t stride) {
+  const auto write = [&](const void* values, int64_t count) {
+    out = WriteDerived(leaf, {values, count}, out, stride);
+  };
+  const DType dtype = leaf.derivation->reads;
+  if (dtype == DType::kFloat64) {
+    ForEachPiece<double>(leaf, dtype, nullptr, runs, run_count, write);
+  } else if (dtype == DType::kInt64) {
+    ForEachPiece<int64_t>(leaf, dtype, &kNullBytes, runs, run_count, write);
+  } else {
+    ForEachPiece<std::string_view>(leaf, dtype, &kNullText, runs, run_count,
+                                   write);
   }
 }
 
@@ -266,6 +299,10 @@ ValueFault ValueFault::Null(const Leaf& leaf) {
     return {"is null, for which its Category with unknown=0 has no id,",
             "Leave out such rows with filter=, or pass unknown=1."};
   }
+  if (leaf.derivation) {
+    return {"is null",
+            "Pass fill_nulls=True, or leave out such rows with filter=."};
+  }
   return {"is null",
           "Pass Column(\"" + leaf.label + "\", fill=...) or fill_nulls=True."};
 }
@@ -273,6 +310,8 @@ ValueFault ValueFault::Null(const Leaf& leaf) {
 void WriteValues(const Leaf& leaf, const ValueRun* runs, int64_t run_count,
                  void* out, int64_t stride) {
   if (leaf.coding) return WriteIds(leaf, runs, run_count, out, stride);
+  if (leaf.derivation)
+    return DeriveFromRuns(leaf, runs, run_count, out, stride);
   WithType(leaf.dtype, [&](auto value) {
     using Out = decltype(value);
     if constexpr (kIsFloat<Out>) {
@@ -280,7 +319,42 @@ void WriteValues(const Leaf& leaf, const ValueRun* runs, int64_t run_count,
         return WriteScaled(leaf, runs, run_count, static_cast<Out*>(out),
                            stride);
     }
-    Writer<Out>(leaf, static_cast<Out*>(out), stride).Write(runs, run_count);
+    const std::string* const fill = leaf.fill ? &*leaf.fill : nullptr;
+    Writer<Out>(leaf, leaf.dtype, fill, static_cast<Out*>(out), stride)
+        .Write(runs, run_count);
+  });
+}
+
+void* WriteDerived(const Leaf& leaf, const Derivation::Inputs& inputs,
+                   void* out, int64_t stride) {
+  union {
+    int64_t integers[kPiece];
+    double reals[kPiece];
+  } results;
+  leaf.derivation->Apply(inputs, &results);
+
+  // As a column, they get a column's fills and casts.
+  Node node;
+  node.kind = Node::kNumbers;
+  node.type = leaf.derivation->gives;
+  node.data = reinterpret_cast<const uint8_t*>(&results);
+  uint8_t validity[kPiece / 8] = {};
+  const int64_t* const integers = results.integers;
+  if (node.type == DType::kInt64 &&
+      std::count(integers, integers + inputs.count, kNullInteger) > 0) {
+    for (int64_t i = 0; i < inputs.count; ++i)
+      validity[i >> 3] |= (integers[i] != kNullInteger) << (i & 7);
+    node.validity = validity;
+  }
+  const ValueRun run = {&node, 0, inputs.count};
+  const std::string* const fill = leaf.fill           ? &*leaf.fill
+                                  : leaf.null_is_zero ? &kZeroBytes
+                                                      : nullptr;
+  return WithType(leaf.dtype, [&](auto value) -> void* {
+    using Out = decltype(value);
+    Out* const first = static_cast<Out*>(out);
+    Writer<Out>(leaf, leaf.dtype, fill, first, stride).Write(&run, 1);
+    return first + inputs.count * stride;
   });
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "kernels/core/table/column.h"
+#include "kernels/core/table/derivation.h"
 #include "kernels/core/table/plan.h"
 
 namespace tfdata_ext {
@@ -32,6 +33,11 @@ struct ValueFault {
 void WriteValues(const Leaf& leaf, const ValueRun* runs, int64_t run_count,
                  void* out, int64_t stride);
 
+// Likewise for what the leaf's derivation makes of these inputs. Returns where
+// the next value goes.
+void* WriteDerived(const Leaf& leaf, const Derivation::Inputs& inputs,
+                   void* out, int64_t stride);
+
 // The node's values, if a copy of them is all that WriteValues would make. A
 // stored NaN is null, so it may need a fill.
 inline const char* StoredAsWanted(const Leaf& leaf, const Node& node) {
@@ -39,7 +45,7 @@ inline const char* StoredAsWanted(const Leaf& leaf, const Node& node) {
       leaf.dtype, [](auto value) { return kIsFloat<decltype(value)>; });
   const bool is_copy = node.kind == Node::kNumbers && node.type == leaf.dtype &&
                        !node.validity && node.scale == 1 && !leaf.marks_nulls &&
-                       !leaf.coding && !leaf.scaling &&
+                       !leaf.coding && !leaf.scaling && !leaf.derivation &&
                        !(is_float && leaf.fill);
   return is_copy ? reinterpret_cast<const char*>(node.data) +
                        node.offset * SizeOf(node.type)

@@ -51,28 +51,17 @@ DType ToDType(tf::DataType dtype) {
   }
 }
 
-template <typename T>
-std::vector<T> ListAttr(const tf::NodeDef& def, const char* name,
-                        std::optional<size_t> size = std::nullopt) {
-  std::vector<T> values;
-  ThrowIfError(tf::GetNodeAttr(tf::AttrSlice(def), name, &values));
-  Require(!size || values.size() == *size, name, " must have ",
-          size.value_or(0), " entries.");
-  return values;
-}
-
-// All zero if the graph lacks it.
-std::vector<int64_t> LaterAttr(const tf::NodeDef& def, const char* name,
-                               size_t size) {
-  return ListAttr<int64_t>(def, name).empty()
-             ? std::vector<int64_t>(size)
-             : ListAttr<int64_t>(def, name, size);
+tf::DataType TypeOf(const Message& leaf) {
+  const int64_t number = leaf["dtype"].Integer();
+  Require(0 < number && number < tf::kDataTypeRefOffset &&
+              tf::DataType_IsValid(number),
+          "The plan has the dtype ", number, ", which TensorFlow lacks.");
+  return static_cast<tf::DataType>(number);
 }
 
 // Rewrites and fusion copy a dataset, and the one for validation has the same
 // values. They all share one table.
-std::shared_ptr<const StringIndex> SharedValues(const tf::Tensor& texts,
-                                                int64_t index) {
+std::shared_ptr<const StringIndex> SharedValues(const tf::Tensor& text) {
   struct Values {
     tf::Tensor owner;
     std::string_view packed;
@@ -81,7 +70,7 @@ std::shared_ptr<const StringIndex> SharedValues(const tf::Tensor& texts,
   static auto& mutex = *new std::mutex;
   static auto& in_use = *new std::vector<std::weak_ptr<const Values>>;
 
-  const std::string_view packed = texts.flat<tf::tstring>()(index);
+  const std::string_view packed = text.unaligned_flat<tf::tstring>()(0);
   std::lock_guard lock(mutex);
   in_use.erase(std::remove_if(in_use.begin(), in_use.end(),
                               [](const auto& own) { return own.expired(); }),
@@ -91,22 +80,16 @@ std::shared_ptr<const StringIndex> SharedValues(const tf::Tensor& texts,
     if (values && values->packed == packed) return {values, &values->table};
   }
   const auto values = std::make_shared<const Values>(
-      Values{texts, packed, UnpackValues(packed)});
+      Values{text, packed, UnpackValues(packed)});
   in_use.push_back(values);
   return {values, &values->table};
 }
 
-std::vector<int64_t> Sizes(const tf::PartialTensorShape& shape) {
-  Require(!shape.unknown_rank() && shape.dims() <= kMaxNesting,
-          "A leaf's shape must have a rank up to ", kMaxNesting, ".");
-  const auto sizes = shape.dim_sizes();
-  return {sizes.begin(), sizes.end()};
-}
-
 void SetTensorLayout(const std::vector<int64_t>& stored,
                      const std::vector<int64_t>& axes, Leaf* leaf) {
+  Require(stored.size() <= kMaxNesting, "A tensor has too many axes.");
   for (const uint64_t axis : axes) {
-    Require(axis < stored.size(), "leaf_tensor_axes is out of range.");
+    Require(axis < stored.size(), "A tensor's axis is out of range.");
     int64_t stride = 1;
     for (size_t i = axis + 1; i < stored.size(); ++i)
       stride = SaturatingMultiply(stride, stored[i]);
@@ -115,96 +98,104 @@ void SetTensorLayout(const std::vector<int64_t>& stored,
   }
 }
 
+// All but its operands.
+Leaf ReadLeaf(const Message& message, const PlanTensors& tensors) {
+  Leaf leaf;
+  leaf.label = message["label"].Text();
+  for (const Message& name : message.List("path"))
+    leaf.path.push_back(name.Text());
+  for (const Message& level : message.List("levels")) {
+    leaf.dimensions.push_back(
+        {level.Integer("size", Dimension::kFree), level.Flag("is_fixed")});
+  }
+  leaf.dtype = ToDType(TypeOf(message));
+  leaf.marks_nulls = message.Flag("marks_nulls");
+  leaf.is_dense = message.Flag("is_dense");
+  leaf.truncates = message.Flag("truncates");
+  if (const Message* fill = message.Find("fill")) leaf.fill = fill->Text();
+  if (const Message* pad = message.Find("pad")) leaf.pad = pad->Text();
+  leaf.pad_multiple = message.Integer("pad_multiple", 1);
+  SetTensorLayout(message.Integers("tensor_shape"),
+                  message.Integers("tensor_axes"), &leaf);
+  if (const Message* coding = message.Find("coding")) {
+    leaf.coding =
+        Coding{SharedValues(tensors.Get((*coding)["values"], tf::DT_STRING, 0)),
+               (*coding)["unknown"].Integer(), util::Fingerprint64};
+  }
+  if (const Message* scaling = message.Find("scaling")) {
+    leaf.scaling = Scaling{(*scaling)["center"].Real(),
+                           (*scaling)["scale"].Real(), scaling->Flag("log")};
+  }
+  leaf.tallies = message.Flag("tallies");
+  if (const Message* derivation = message.Find("derivation"))
+    leaf.derivation = Derivation::Make(*derivation);
+  leaf.null_is_zero = message.Flag("null_is_zero");
+  return leaf;
+}
+
 }  // namespace
 
-ConversionPlan::ConversionPlan(const tf::NodeDef& def, bool is_batched,
-                               const tf::Tensor& texts) {
-  max_tensor_bytes =
-      def.attr().at("loads_whole_table").b() ? kInt64Max : kMaxTensorBytes;
-  const auto output_indices = ListAttr<int64_t>(def, "leaf_outputs");
-  const size_t count = output_indices.size();
-  const auto labels = ListAttr<std::string>(def, "leaf_labels", count);
-  const auto path_lengths = ListAttr<int64_t>(def, "leaf_path_lengths", count);
-  const auto path_names = ListAttr<std::string>(def, "leaf_path_names");
-  const auto dtypes = ListAttr<tf::DataType>(def, "leaf_dtypes", count);
-  const auto flags = ListAttr<int64_t>(def, "leaf_flags", count);
-  const auto sizes = ListAttr<tf::PartialTensorShape>(def, "leaf_sizes", count);
-  const auto fixed_levels = ListAttr<int64_t>(def, "leaf_fixed_levels", count);
-  const auto fills = ListAttr<std::string>(def, "leaf_fills", count);
-  const auto pads = ListAttr<std::string>(def, "leaf_pads", count);
-  const auto pad_multiples =
-      ListAttr<int64_t>(def, "leaf_pad_multiples", count);
-  const auto tensor_shapes =
-      ListAttr<tf::PartialTensorShape>(def, "leaf_tensor_shapes", count);
-  const auto tensor_axes =
-      ListAttr<tf::PartialTensorShape>(def, "leaf_tensor_axes", count);
-  const auto value_lists = LaterAttr(def, "leaf_value_lists", count);
-  const auto unknown_ids = LaterAttr(def, "leaf_unknown_ids", count);
-  const auto centers = LaterAttr(def, "leaf_centers", count);
-  const auto scales = LaterAttr(def, "leaf_scales", count);
-  for (const int64_t number : value_lists) {
-    Require(0 <= number && number <= texts.NumElements(),
-            "leaf_value_lists is out of range.");
-    value_list_count = std::max(value_list_count, number);
-  }
-  const int64_t other_texts = texts.NumElements() - value_list_count;
+const tf::Tensor& PlanTensors::Get(const Message& number, tf::DataType dtype,
+                                   int rank) const {
+  const uint64_t index = number.Integer();
+  Require(index < tensors.size() && tensors[index].dtype() == dtype &&
+              tensors[index].dims() == rank,
+          "The plan's tensor ", index, " must be ", tf::DataTypeString(dtype),
+          " of rank ", rank, ".");
+  return tensors[index];
+}
 
-  tf::DataTypeVector output_types;
-  auto name = path_names.begin();
-  for (size_t i = 0; i < count; ++i) {
-    Leaf& leaf = leaves.emplace_back();
-    leaf.label = labels[i];
-    Require(0 <= path_lengths[i] && path_lengths[i] <= path_names.end() - name,
-            "leaf_path_names is too short.");
-    leaf.path.assign(name, name + path_lengths[i]);
-    name += path_lengths[i];
-    for (const int64_t size : Sizes(sizes[i])) {
-      leaf.dimensions.push_back(
-          {size, (fixed_levels[i] >> leaf.dimensions.size() & 1) != 0});
-    }
-    leaf.dtype = ToDType(dtypes[i]);
-    leaf.marks_nulls = flags[i] & kMarksNulls;
-    leaf.is_dense = flags[i] & kDense;
-    leaf.truncates = flags[i] & kTruncates;
-    if (flags[i] & kHasFill) leaf.fill = fills[i];
-    if (flags[i] & kHasPad) leaf.pad = pads[i];
-    leaf.pad_multiple = pad_multiples[i];
-    SetTensorLayout(Sizes(tensor_shapes[i]), Sizes(tensor_axes[i]), &leaf);
-    if (value_lists[i] > 0) {
-      leaf.coding =
-          Coding{SharedValues(texts, other_texts + value_lists[i] - 1),
-                 unknown_ids[i], util::Fingerprint64};
-    }
-    if (flags[i] & kScaled) {
-      leaf.scaling =
-          Scaling{Load<double>(&centers[i]), Load<double>(&scales[i]),
-                  (flags[i] & kTakesLog) != 0};
-    }
-    leaf.tallies = flags[i] & kTallies;
-    leaf.Validate();
+ConversionPlan::ConversionPlan(const Message& plan, const PlanTensors& tensors)
+    : max_tensor_bytes(plan.Flag("loads_whole_table") ? kInt64Max
+                                                      : kMaxTensorBytes) {
+  const std::vector<Message>& messages = plan.List("leaves");
+  for (const Message& message : messages)
+    leaves.push_back(ReadLeaf(message, tensors));
 
-    const bool is_stacked = flags[i] & kStacked;
-    Require(!is_stacked ||
-                (leaf.dimensions.empty() && leaf.dtype != DType::kString),
-            "Only numbers can be stacked.");
-    if (output_indices[i] == outputs.size()) {
-      outputs.push_back({static_cast<int>(i), 1, is_stacked, dtypes[i]});
-      const bool is_ragged = !leaf.is_dense && !leaf.tallies &&
-                             leaf.UnevenLevels() > (is_batched ? 0 : 1);
-      output_types.push_back(is_ragged ? tf::DT_VARIANT : dtypes[i]);
-    } else {
-      Require(i > 0 && output_indices[i] == output_indices[i - 1] &&
-                  is_stacked && outputs.back().is_stack &&
-                  outputs.back().dtype == dtypes[i],
-              "leaf_outputs must count up, and only a stack of one dtype "
-              "shares an output.");
-      ++outputs.back().leaf_count;
-    }
+  // Each leaf has one use, so that packing it takes nothing from another.
+  std::vector<bool> is_used(leaves.size());
+  const auto use = [&](uint64_t index) -> Leaf::Operand {
+    Require(index < leaves.size() && !is_used[index], "The plan's leaf ", index,
+            " is missing or is used twice.");
+    is_used[index] = true;
+    return {&leaves[index], static_cast<int>(index)};
+  };
+  for (size_t i = 0; i < leaves.size(); ++i) {
+    for (const int64_t index : messages[i].Integers("operands"))
+      leaves[i].operands.push_back(use(index));
   }
-  const auto declared =
-      ListAttr<tf::DataType>(def, "output_types", outputs.size());
-  Require(std::equal(declared.begin(), declared.end(), output_types.begin()),
-          "output_types must be ", tf::DataTypeVectorString(output_types), ".");
+  for (const Leaf& leaf : leaves) leaf.Validate();
+
+  int next_leaf = 0;
+  for (const Message& message : plan.List("outputs")) {
+    const bool is_stack = message.Flag("is_stack");
+    const int64_t count = message["leaf_count"].Integer();
+    Require(count == 1 || (is_stack && count > 1),
+            "Only a stack has several leaves.");
+    const int first = next_leaf;
+    for (; next_leaf - first < count; ++next_leaf) {
+      const Leaf& leaf = *use(next_leaf).leaf;
+      Require(!is_stack ||
+                  (leaf.dimensions.empty() && leaf.dtype != DType::kString &&
+                   leaf.dtype == leaves[first].dtype),
+              "Only numbers of one dtype can be stacked.");
+    }
+    outputs.push_back(
+        {first, static_cast<int>(count), is_stack, TypeOf(messages[first])});
+    for (const int64_t index : message.Integers("operands"))
+      outputs.back().operands.push_back(use(index));
+  }
+}
+
+tf::DataTypeVector ConversionPlan::OutputTypes(bool is_batched) const {
+  tf::DataTypeVector types;
+  for (const Output& output : outputs) {
+    const Leaf& leaf = leaves[output.first_leaf];
+    const bool is_ragged = !leaf.is_dense && !leaf.tallies &&
+                           leaf.UnevenLevels() > (is_batched ? 0 : 1);
+    types.push_back(is_ragged ? tf::DT_VARIANT : output.dtype);
+  }
+  return types;
 }
 
 tf::Tensor Conversion::ConvertOutput(const ConversionPlan::Output& output,

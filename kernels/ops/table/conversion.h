@@ -6,61 +6,42 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/core/base/message.h"
 #include "kernels/core/table/gather.h"
 #include "kernels/ops/base/kernel_dataset.h"
 
-// The attrs of a plan that came after format 1. Each may be empty.
-#define CONVERTED_VALUE_ATTRS()                 \
-  Attr("leaf_value_lists: list(int) = []")      \
-      .Attr("leaf_unknown_ids: list(int) = []") \
-      .Attr("leaf_centers: list(int) = []")     \
-      .Attr("leaf_scales: list(int) = []")
-
 namespace tfdata_ext {
 
-// The plan in an op's attrs, which have an entry for each leaf:
-//   leaf_outputs       the output it belongs to, counting up from 0
-//   leaf_path_lengths  how many of leaf_path_names are its path
-//   leaf_flags         a sum of Flags
-//   leaf_sizes         the size of each level of lists, unknown if free
-//   leaf_fixed_levels  a bit for each level whose type has that size
-//   leaf_tensor_shapes, leaf_tensor_axes
-//                      the stored shape of a tensor in the last level, and the
-//                      stored axis for each axis of the result
-//   leaf_value_lists   for a Coding, which of the value lists it has, from 1
-//   leaf_centers, leaf_scales
-//                      the bits of a float64, since a float attr has only 32
-// The others are the fields of Leaf. Saved graphs hold all of these.
-struct ConversionPlan {
-  enum Flags {
-    kMarksNulls = 1,
-    kDense = 2,
-    kTruncates = 4,
-    kHasFill = 8,
-    kHasPad = 16,
-    // The leaf is one of the columns of its output.
-    kStacked = 32,
-    kScaled = 64,
-    kTakesLog = 128,
-    kTallies = 256,
-  };
+// The tensors that came with a plan, whose fields refer to them by number.
+struct PlanTensors {
+  // Throws unless there is one of this type and rank.
+  const tf::Tensor& Get(const Message& number, tf::DataType dtype,
+                        int rank) const;
 
+  std::vector<tf::Tensor> tensors;
+};
+
+// The "leaves" and "outputs" of a plan, as `_columns/leaves.py` declares them.
+struct ConversionPlan {
   struct Output {
     int first_leaf;
     int leaf_count;
     bool is_stack;
     tf::DataType dtype;
+    // Leaves that belong to no tensor, and that this output reads.
+    std::vector<Leaf::Operand> operands;
   };
 
-  // Throws unless the attrs agree with each other and with output_types.
-  // The value lists are the last strings of `texts`, packed as in ids.h. They
-  // are no attrs because TensorFlow copies those many times over.
-  ConversionPlan(const tf::NodeDef& def, bool is_batched,
-                 const tf::Tensor& texts);
+  // Throws unless the fields agree with each other.
+  ConversionPlan(const Message& plan, const PlanTensors& tensors);
+  // Its leaves point at each other.
+  ConversionPlan(const ConversionPlan&) = delete;
+
+  // As the dataset has to declare them.
+  tf::DataTypeVector OutputTypes(bool is_batched) const;
 
   std::vector<Leaf> leaves;
   std::vector<Output> outputs;
-  int64_t value_list_count = 0;
   // No limit holds for a table that is loaded as one batch.
   int64_t max_tensor_bytes;
 };

@@ -1,14 +1,11 @@
 """A batch of one column as the Encoder gets it, and the kernels' rules in stock ops."""
 
 import dataclasses
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
-
-from tfdata_ext._columns.selectors import Column
 
 
 def checked(tensor: Any, is_good: tf.Tensor, message: str, shown: tf.Tensor | None = None) -> Any:
@@ -36,6 +33,14 @@ def exact_cast(name: str, values: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
     return checked(cast, is_same, f'Column "{name}" has a value that is no {dtype.name}:', values)
 
 
+def filled(name: str, dtype: tf.DType, fill: Any, values: tf.Tensor, is_null: tf.Tensor) -> Any:
+    cast = exact_cast(name, tf.where(is_null, tf.zeros_like(values), values), dtype)
+    if fill is None and not dtype.is_floating:
+        advice = f'Pass Column("{name}", fill=...) or fill_nulls=True.'
+        return checked(cast, ~is_null, f'Column "{name}" has a null. {advice}')
+    return tf.where(is_null, tf.constant(np.nan, dtype) if fill is None else fill, cast)
+
+
 def _as_tensor(name: str, values: Any) -> tf.Tensor | tf.RaggedTensor:
     if isinstance(values, tf.RaggedTensor):
         return values.with_row_splits_dtype(tf.int64)
@@ -59,16 +64,6 @@ def _is_pair(given: Any) -> bool:
     return isinstance(given, tuple) and len(given) == 2
 
 
-def find(features: Mapping[str, Any], name: str) -> Any:
-    """What was given for a column. "a.b" may also be `features["a"]["b"]`."""
-    if name in features:
-        return features[name]
-    for key, members in features.items():
-        if isinstance(members, Mapping) and name.startswith(f"{key}."):
-            return find(members, name.removeprefix(f"{key}."))
-    raise ValueError(f'The Encoder needs the column "{name}", and got {list(features)!s:.500}.')
-
-
 @dataclasses.dataclass(frozen=True)
 class RawColumn:
     """Values `[batch, ...]`, dense or ragged.
@@ -85,6 +80,8 @@ class RawColumn:
 
     @classmethod
     def of(cls, name: str, given: Any) -> "RawColumn":
+        if isinstance(given, RawColumn):
+            return given
         if isinstance(given, np.ma.MaskedArray):
             given = given.filled(), np.ma.getmaskarray(given)
         given, flags = given if _is_pair(given) else (given, None)
@@ -122,7 +119,10 @@ class RawColumn:
             return self.is_null_row
         if (self.values.shape.rank or 1) == 1:
             return self.is_null
-        return tf.zeros([self.values.nrows() if self.is_ragged else tf.shape(self.values)[0]], bool)
+        return tf.zeros([self.row_count()], bool)
+
+    def row_count(self) -> tf.Tensor:
+        return self.values.nrows() if self.is_ragged else tf.shape(self.values, tf.int64)[0]
 
     def converted(
         self, convert: Callable[[tf.Tensor, tf.Tensor], tf.Tensor], takes_nulls: bool
@@ -132,77 +132,3 @@ class RawColumn:
         if takes_nulls or self.is_null_row is None or not self.is_ragged:
             return result
         return checked(result, ~self.is_null_row, f'Column "{self.name}" has a null list.')
-
-
-class Shaping:
-    """What a Column's `shape`, `pad` and `truncate` do to one column of lists."""
-
-    def __init__(self, column: Column, raw: RawColumn) -> None:
-        levels = (raw.values.shape.rank or 1) - 1
-        self._column = column
-        shape = list(column.shape or [None] * levels)
-        # More sizes than levels: the last list holds a flattened tensor.
-        last: list[Any] = shape[levels - 1 :]
-        if not 0 < levels <= len(shape) or (len(last) > 1 and None in last):
-            raise ValueError(
-                f'Column "{raw.name}" has rows of shape {raw.values.shape[1:]}, which its shape, '
-                "pad or length does not fit. Pass a batch of lists."
-            )
-        sizes = [*shape[: levels - 1], last[0] if len(last) == 1 else math.prod(last)]
-        pairs = zip(sizes, raw.values.shape[1:], strict=True)
-        # For each level of lists, and None where it is free.
-        self._sizes = [stored if size is None else size for size, stored in pairs]
-        self._last_shape = last if len(last) > 1 else self._sizes[-1:]
-
-    def truncated(self, raw: RawColumn) -> RawColumn:
-        if not self._column.truncate:
-            return raw
-        index = (slice(None), *(slice(size) for size in self._sizes))
-        return dataclasses.replace(raw, values=raw.values[index], is_null=raw.is_null[index])
-
-    def shaped(self, raw: RawColumn, values: Any, pad: Any, fill: Any) -> Any:
-        """`values` are those of `raw`, converted."""
-        lists = self._checked_lists(raw, values, may_be_short=pad is not None)
-        free = [depth for depth, size in enumerate(self._sizes) if size is None]
-        if pad is None and free:
-            splits, inner = lists.nested_row_splits[: free[-1] + 1], lists
-            for _ in splits:
-                inner = inner.values
-            if isinstance(inner, tf.RaggedTensor):
-                inner = self._dense(inner, self._sizes[len(splits) :], fill)
-            return tf.RaggedTensor.from_nested_row_splits(inner, splits, validate=False)
-        return self._dense(lists, self._sizes, fill if pad is None else pad)
-
-    def _checked_lists(self, raw: RawColumn, values: Any, may_be_short: bool) -> tf.RaggedTensor:
-        levels = len(self._sizes)
-        if not isinstance(values, tf.RaggedTensor):
-            values = tf.RaggedTensor.from_tensor(values, ragged_rank=levels)
-        elif (missing := levels - values.ragged_rank) > 0:
-            inner = tf.RaggedTensor.from_tensor(values.flat_values, ragged_rank=missing)
-            values = values.with_flat_values(inner)
-        for depth, (size, lengths) in enumerate(
-            zip(self._sizes, values.nested_row_lengths(), strict=True)
-        ):
-            if size is None:
-                continue
-            fits = lengths <= size if may_be_short else lengths == size
-            if depth == 0 and raw.is_null_row is not None:
-                fits |= raw.is_null_row
-            message = f'Column "{raw.name}" has a list that does not fit its size of {size}:'
-            values = checked(values, fits, message, lengths)
-        return values
-
-    def _dense(self, lists: tf.RaggedTensor, sizes: list[int | None], pad: Any) -> tf.Tensor:
-        multiple = self._column.pad_to_multiple or 1
-        pad = tf.zeros([], lists.dtype) if pad is None else pad
-        # Cut, so that a list that is too long meets its own check and no error of shapes.
-        dense = lists.to_tensor(pad)[(slice(None), *map(slice, sizes))]
-        lengths = tf.shape(dense)
-        extra = [
-            [0, -lengths[axis] % multiple if size is None else size - lengths[axis]]
-            for axis, size in enumerate(sizes, start=1)
-        ]
-        dense = tf.pad(dense, [[0, 0], *extra], constant_values=pad)
-        if len(self._last_shape) > 1:
-            dense = tf.reshape(dense, tf.concat([tf.shape(dense)[:-1], self._last_shape], 0))
-        return tf.ensure_shape(dense, [None, *sizes[:-1], *self._last_shape])

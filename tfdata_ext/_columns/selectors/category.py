@@ -1,0 +1,218 @@
+"""Category: values as ids."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import tensorflow as tf
+
+from tfdata_ext._base import checks, interruptible
+from tfdata_ext._columns import arrow_types
+from tfdata_ext._columns.arrow_types import Level
+from tfdata_ext._columns.category_values import TEXT_KINDS, CategoryValues, kind_of_column
+from tfdata_ext._columns.leaves import Coding, Leaf, Output
+from tfdata_ext._columns.planner import Planner
+from tfdata_ext._columns.raw_columns import RawColumn, checked, exact_cast
+from tfdata_ext._columns.selector import Selector, Slot, checked_name, unadapted
+from tfdata_ext._columns.selectors.column import Column
+from tfdata_ext._columns.serving import Server, Step, reading
+from tfdata_ext._columns.shaping import Shaping
+from tfdata_ext._columns.statistics import ValueCounts
+from tfdata_ext._columns.survey import Survey
+
+_MISSING = -1
+# From 2 to this power on, a float may be the rounding of another integer.
+_EXACT_BITS = {tf.bfloat16: 8, tf.float16: 11, tf.float32: 24, tf.float64: 53}
+
+
+class Category(Selector):
+    """Turns a column of strings, integers or booleans into `int64` ids.
+
+    Id 0 is null and padding, ids 1 to `unknown` are for other values, and `values` follow in order.
+
+    Args:
+        name: The column. Lists give ragged ids.
+        values: The known values. None leaves them to `adapt`.
+        max_size: `adapt` keeps at most this many values, the most frequent.
+        min_count: `adapt` keeps the values that it sees at least this often.
+        unknown: How many ids the other values are hashed into. 0 is for labels: `values` count
+            from 0, a null or any other value is an error, and padding is -1.
+        length: Cuts or pads each list to this many ids.
+
+    Example:
+        >>> table = pa.table({"city": ["Oslo", "Lima", None, "Pune"]})
+        >>> city = tfe.Category("city", ["Lima", "Oslo"])
+        >>> [int(id) for id in tfe.ArrowDataset(table, city)], city.size
+        ([3, 2, 0, 1], 4)
+    """
+
+    def __init__(
+        self,
+        name: str,
+        values: Any = None,
+        *,
+        max_size: int | None = None,
+        min_count: int = 1,
+        unknown: int = 1,
+        length: int | None = None,
+    ) -> None:
+        self.name = checked_name(name)
+        self._values = None if values is None else CategoryValues.checked(name, values)
+        self.max_size = checks.optional_integer("max_size", max_size)
+        self.min_count = checks.integer("min_count", min_count)
+        self.unknown = checks.integer("unknown", unknown, minimum=0)
+        self.length = checks.optional_integer("length", length)
+        if self._values is not None and not 0 < self.size <= checks.INT64_MAX:
+            raise ValueError(
+                f'Category "{name}" has {len(self._values)} values and unknown={unknown}, so '
+                f"{self.size} ids. It needs at least 1, and fewer than 2**63."
+            )
+
+    @property
+    def values(self) -> list[Any] | None:
+        """A new list of the known values in the order of their ids, or None before `adapt`."""
+        return None if self._values is None else list(self._values.as_list)
+
+    @property
+    def size(self) -> int:
+        """The number of ids, which is an embedding's `input_dim`."""
+        return self._first_id + len(self._known())
+
+    @property
+    def _first_id(self) -> int:
+        return self.unknown + 1 if self.unknown else 0
+
+    @property
+    def _pad_id(self) -> int:
+        return 0 if self.unknown else -1
+
+    def _known(self) -> CategoryValues:
+        if self._values is None:
+            raise unadapted(self, "values")
+        return self._values
+
+    def _arguments(self) -> dict[str, Any]:
+        return {name.lstrip("_"): value for name, value in vars(self).items()}
+
+    def __eq__(self, other: object) -> bool:
+        return vars(self) == vars(other) if isinstance(other, Category) else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"Category({', '.join(f'{k}={v!r}' for k, v in self._arguments().items())})"
+
+    def _check_stacked(self, dtype: tf.DType) -> None:
+        if not dtype.is_integer:
+            raise ValueError(
+                f'Category "{self.name}" is in a Stack of {dtype.name}, which would '
+                "round large ids. Put ids in a Stack of their own, with dtype=tf.int64."
+            )
+        if self._values is not None and self.size - 1 > dtype.max:
+            raise ValueError(
+                f'Category "{self.name}" has {self.size} ids, which a Stack of '
+                f"{dtype.name} cannot hold. Pass dtype=tf.int64."
+            )
+
+    def _plan(self, planner: Planner, slot: Slot | None) -> Output:
+        return Output((self._leaf(planner, slot.dtype if slot else tf.int64),))
+
+    def _leaf(self, planner: Planner, dtype: tf.DType) -> Leaf:
+        name = self.name
+        path, scalar, levels = planner.values_of("Category", name)
+        kind, values = kind_of_column(name, scalar.arrow), self._known()
+        differs = kind is not None and len(values) > 0 and values.is_text != (kind in TEXT_KINDS)
+        if differs and path[0] not in planner.schema.partitions:
+            raise ValueError(
+                f'Column "{name}" is {scalar.arrow}, so it has none of the values {values!r:.200} '
+                "of its Category. Pass values of the column's type, or adapt on this data."
+            )
+        coding = Coding(values, self.unknown)
+        if self.length is None:
+            parses = differs and not values.is_text
+            return Leaf(name, path, dtype, levels, parses_partition=parses, coding=coding)
+        if scalar == arrow_types.NULL:
+            levels = levels or (Level(),)
+        if len(levels) != 1 or levels[0].axes:
+            raise ValueError(
+                f'Category "{name}" has length={self.length}, which is for a column with one '
+                "list in each row. Leave it out."
+            )
+        column = Column(name, dtype=dtype, shape=[self.length], pad=self._pad_id, truncate=True)
+        shaped = column._leaf(planner, path, arrow_types.NULL, levels)
+        return dataclasses.replace(shaped, fill=None, coding=coding)
+
+    def _value_counts(self, survey: Survey) -> ValueCounts:
+        _, scalar, _ = survey.planner.values_of("Category", self.name)
+        kind = kind_of_column(self.name, scalar.arrow) or "string"
+        key = (Category, survey.table, self.name)
+        return survey.summary(key, lambda: ValueCounts(self.name, kind))
+
+    def _survey(self, survey: Survey) -> None:
+        if self._values is None:
+            path, _, levels = survey.planner.values_of("Category", self.name)
+            tally = Leaf(self.name, path, tf.string, levels, tallies=True)
+            survey.feed(Output((tally,)), self._value_counts(survey))
+
+    def _adapted(self, survey: Survey) -> "Category":
+        values = self._values
+        if values is None:
+            counts = self._value_counts(survey)
+            values = interruptible.call(lambda: counts.ranked(self.min_count, self.max_size))
+        return Category(**{**self._arguments(), "values": values})
+
+    def _serve(self, server: Server, slot: Slot | None) -> Step:
+        values = self._known()
+        table = server.resource(values, lambda: _table_of(values)) if len(values) else None
+        look_up = functools.partial(_ids, self, table)
+
+        def encode(raw: RawColumn) -> Any:
+            if self.length is None:
+                ids = raw.converted(look_up, self.unknown > 0)
+                return tf.cast(ids, slot.dtype) if slot else ids
+            shaping = Shaping(raw, [self.length], truncates=True)
+            raw = shaping.truncated(raw)
+            ids = raw.converted(look_up, self.unknown > 0)
+            return shaping.shaped(raw, ids, tf.constant(self._pad_id, tf.int64), None)
+
+        return reading(self.name, slot, encode)
+
+
+def _table_of(values: CategoryValues) -> tf.lookup.StaticHashTable:
+    keys = tf.constant(values.texts.to_numpy(zero_copy_only=False), tf.string)
+    places = tf.range(len(values), dtype=tf.int64)
+    return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, places), _MISSING)
+
+
+def _unrounded(name: str, values: tf.Tensor) -> tf.Tensor:
+    if not values.dtype.is_floating:
+        return values
+    message = (
+        f'Column "{name}" is {values.dtype.name}, which rounds large integers. Pass integers, with '
+        "nulls as a pair (values, is_null), in place of"
+    )
+    return checked(values, tf.abs(values) < 2.0 ** _EXACT_BITS[values.dtype], message, values)
+
+
+def _texts(category: Category, values: tf.Tensor, is_null: tf.Tensor) -> tf.Tensor:
+    known, is_text = category._known(), values.dtype == tf.string
+    if len(known) and known.is_text != is_text:
+        raise TypeError(
+            f'Column "{category.name}" is {values.dtype.name}, so it has none of the values '
+            f"{known!r:.200} of its Category. Pass it in the type that it is stored in."
+        )
+    if not is_text and values.dtype != tf.uint64:
+        # pandas holds integers with nulls as floats.
+        values = tf.where(is_null, tf.zeros_like(values), values)
+        values = exact_cast(category.name, _unrounded(category.name, values), tf.int64)
+    return values if is_text else tf.strings.as_string(values)
+
+
+def _ids(category: Category, table: Any, values: tf.Tensor, is_null: tf.Tensor) -> tf.Tensor:
+    texts = _texts(category, values, is_null)
+    places = tf.zeros_like(texts, tf.int64) + _MISSING if table is None else table.lookup(texts)
+    if not category.unknown:
+        problem = f'Column "{category.name}" is a Category with unknown=0, which has no id for'
+        places = checked(places, ~is_null, f"{problem} a null.")
+        return checked(places, places != _MISSING, f"{problem} the value", texts)
+    hashed = 1 + tf.strings.to_hash_bucket_fast(texts, category.unknown)
+    ids = tf.where(places == _MISSING, hashed, places + category._first_id)
+    return tf.where(is_null, tf.zeros_like(ids), ids)
