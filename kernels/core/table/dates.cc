@@ -29,10 +29,8 @@ class Scanner {
     return is_valid_ ? number : least;
   }
 
-  // Minutes or seconds, which may be left out.
-  int TakeSixtieths() {
-    return TakeAny(":") || has_digit() ? TakeNumber(2, 0, 59) : 0;
-  }
+  // Whether minutes or seconds come next.
+  bool GoesOn() { return TakeAny(":") || has_digit(); }
 
  private:
   std::string_view rest_;
@@ -58,7 +56,17 @@ int64_t TakeDay(Scanner& text) {
 
 int TakeMinutes(Scanner& text) {
   const int hours = text.TakeNumber(2, 0, 23);
-  return hours * 60 + text.TakeSixtieths();
+  return hours * 60 + (text.GoesOn() ? text.TakeNumber(2, 0, 59) : 0);
+}
+
+int TakeSeconds(Scanner& text) {
+  if (!text.GoesOn()) return 0;
+  const int seconds = text.TakeNumber(2, 0, 59);
+  if (text.TakeAny(".")) {
+    do text.TakeNumber(1, 0, 9);
+    while (text.has_digit());
+  }
+  return seconds;
 }
 
 int TakeOffset(Scanner& text) {
@@ -80,11 +88,7 @@ std::optional<WrittenTime> ParseTime(std::string_view written) {
   time.is_date = !text.TakeAny("T ");
   if (!time.is_date) {
     time.seconds += 60 * TakeMinutes(text);
-    time.seconds += text.TakeSixtieths();
-    if (text.TakeAny(".")) {
-      do text.TakeNumber(1, 0, 9);
-      while (text.has_digit());
-    }
+    time.seconds += TakeSeconds(text);
     time.offset = TakeOffset(text);
   }
   return text.is_valid() ? std::optional(time) : std::nullopt;
