@@ -5,7 +5,6 @@ import re
 import sys
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from tfdata_ext._base.errors import warn
@@ -26,17 +25,8 @@ from tfdata_ext._storage.folders import read_json
 from tfdata_ext._storage.listing import given_locations
 from tfdata_ext._storage.location import Location, is_path
 from tfdata_ext._tables.dataset import ArrowDataset
+from tfdata_ext._tables.live_datasets import apply_format, open_live
 from tfdata_ext._tables.table import OpenTable, open_table
-
-
-def _apply_format(table: OpenTable, kind: str | None, columns: Any, all_columns: Any) -> None:
-    if kind == "custom":
-        raise ValueError(
-            "The dataset has a Python transform (set_transform or with_transform), which cannot "
-            "run in a kernel. Apply it with the dataset's map(), or remove it by with_format(None)."
-        )
-    if columns is not None and not all_columns:
-        table.schema.default_names = list(columns)
 
 
 def _layout_of(source: Any) -> Layout:
@@ -63,7 +53,7 @@ def _open_stored(split: Split) -> tuple[OpenTable, dict[str, Any]]:
         for name in ("state.json", "dataset_info.json")
     )
     columns = state.get("_format_columns", split.columns)
-    _apply_format(table, state.get("_format_type"), columns, state.get("_output_all_columns"))
+    apply_format(table, state.get("_format_type"), columns, state.get("_output_all_columns"))
     # Parquet files from the Hub have the same information in their schema.
     in_schema = (table.parts[0].stored_schema.metadata or {}).get(b"huggingface", "{}")
     return table, (info or json.loads(in_schema).get("info", {})).get("features") or {}
@@ -83,14 +73,7 @@ def _open_live(dataset: Any, config: Any, split: Any) -> tuple[OpenTable, dict[s
         check_split(split, [] if dataset.split is None else [str(dataset.split)], is_single=True)
     if config is not None:
         check_config(config, [dataset.info.config_name or DEFAULT_CONFIG])
-    table = open_table(dataset.data.table)
-    _apply_format(
-        table, *(dataset.format[key] for key in ("type", "columns", "output_all_columns"))
-    )
-    # `select`, `filter` and `shuffle` leave the table as it is, and keep row numbers here.
-    if dataset._indices is not None:
-        table.order = np.asarray(dataset._indices.column(0), np.int64)
-    return table, dataset.features.to_dict()
+    return open_live(dataset), dataset.features.to_dict()
 
 
 def open_dataset(source: Any, config: Any, split: Any) -> tuple[OpenTable, dict[str, Any]]:

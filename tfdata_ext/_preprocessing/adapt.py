@@ -18,6 +18,7 @@ from tfdata_ext._huggingface.dataset import open_dataset
 from tfdata_ext._huggingface.split_names import by_convention
 from tfdata_ext._huggingface.splits import check_split
 from tfdata_ext._preprocessing.progress import status_line
+from tfdata_ext._tables.live_datasets import is_live
 from tfdata_ext._tables.rows import Rows, filtered_rows
 from tfdata_ext._tables.scan import scan
 from tfdata_ext._tables.subsets import subset_of
@@ -31,8 +32,7 @@ _MAX_THREADS = 8
 
 
 def _open(source: Any, config: Any, split: Any) -> OpenTable:
-    is_live = any(kind.__module__.startswith("datasets.") for kind in type(source).__mro__)
-    if is_live or config is not None or split is not None:
+    if is_live(source) or config is not None or split is not None:
         return open_dataset(source, config, split)[0]
     table = open_table(source)
     names = [part.location.names for part in table.parts if part.location]

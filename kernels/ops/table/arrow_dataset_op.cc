@@ -22,6 +22,7 @@ class ArrowDataset : public IndexedDataset {
                            *index_, state(), shuffles(), is_batched()},
                           workers);
   }
+  std::string IteratorName() const override { return "ArrowDataset"; }
 
  private:
   std::optional<TablePlan> plan_;
