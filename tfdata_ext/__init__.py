@@ -3,7 +3,7 @@
 Call `help` on one of these:
 
     ArrowDataset            Parquet, Arrow and DataFrames; with Column, Stack and IsNull
-    adapt                   ids and scaled numbers, by Category and Scale; Encoder serves them
+    adapt                   Category, Scale, Bucket, Calendar and Cross; Encoder serves them
     from_huggingface        saved and live Hugging Face datasets; also TFFormatter
     TimeseriesDataset       labelled windows over many series; with Static and Future
     TokenizedTextDataset    lines of text as tokens or ids; with Vocab
@@ -13,9 +13,11 @@ Call `help` on one of these:
 """
 
 from tfdata_ext._columns.selectors import (
+    Bucket,
     Calendar,
     Category,
     Column,
+    Cross,
     Future,
     IsNull,
     Observed,
@@ -39,9 +41,11 @@ from tfdata_ext._windows.window import WindowDataset, window
 
 __all__ = [
     "ArrowDataset",
+    "Bucket",
     "Calendar",
     "Category",
     "Column",
+    "Cross",
     "Encoder",
     "Future",
     "IsNull",

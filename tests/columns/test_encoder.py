@@ -162,7 +162,7 @@ def test_a_float_that_may_be_rounded_gets_no_id(dtype):
         (tfe.Static("c"), [1], ValueError, "needs a time series"),
         (Stack([Scale("c", per_window=True)]), [1], ValueError, "needs a time series"),
         ("d", [1], ValueError, 'needs the column "d"'),
-        ("c", ["a", None], (TypeError), "pair"),
+        ("c", [object()], TypeError, "cannot be a column"),
         ("c", ([1], [1]), TypeError, "must be bool"),
         ("c", ([1, 2], [True]), ValueError, "a flag for each"),
         (Category("c", ["1"]), [1], TypeError, "none of the values"),

@@ -135,8 +135,8 @@ def test_other_faults(tmp_path):
     with pytest.raises(TypeError, match="path must be"):
         tfe.save_columns(path, ["c"])
     assert not path.exists()
-    path.write_text(json.dumps({**json.loads(VERSION_1.read_bytes()), "version": 2}))
-    with pytest.raises(ValueError, match=r"version 2.*newer tfdata_ext"):
+    path.write_text(json.dumps({**json.loads(VERSION_1.read_bytes()), "version": 3}))
+    with pytest.raises(ValueError, match=r"version 3.*newer tfdata_ext"):
         tfe.load_columns(path)
     path.write_text("[" * 100_000)
     with pytest.raises(ValueError, match="not JSON"):

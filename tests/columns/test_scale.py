@@ -88,7 +88,7 @@ def test_a_stack_of_selectors(dtype):
         (lambda: Stack([Stack(["c"])]), TypeError, "one number a row"),
         (lambda: Calendar("second"), ValueError, "got 'second'"),
         (lambda: Scale("c", per_window=True), ValueError, "belongs in a TimeseriesDataset"),
-        (lambda: Stack(["c", Calendar("day")]), ValueError, "belongs in a TimeseriesDataset"),
+        (lambda: Stack(["c", Calendar("day")]), ValueError, "pass of="),
     ],
 )
 def test_wrong_arguments(make, error, message):

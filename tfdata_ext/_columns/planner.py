@@ -44,13 +44,11 @@ class Axis:
         places: The selectors, such as "Static", that may put their outputs elsewhere than along it.
         is_windows: Whether it runs over the windows of a time series.
         time: The column that a Calendar reads by default.
-        tz: The zone that overrides that column's.
     """
 
     places: Set[str] = frozenset()
     is_windows: bool = False
     time: str | None = None
-    tz: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfdata_ext._columns.time_type import TimeType
+
 
 def checked(tensor: Any, is_good: tf.Tensor, message: str, shown: tf.Tensor | None = None) -> Any:
     """`tensor`, or an InvalidArgumentError with the first of `shown` that is not good."""
@@ -41,6 +43,10 @@ def filled(name: str, dtype: tf.DType, fill: Any, values: tf.Tensor, is_null: tf
     return tf.where(is_null, tf.constant(np.nan, dtype) if fill is None else fill, cast)
 
 
+class NoTensorError(TypeError):
+    """The kernels may still be able to convert it."""
+
+
 def _as_tensor(name: str, values: Any) -> tf.Tensor | tf.RaggedTensor:
     if isinstance(values, tf.RaggedTensor):
         return values.with_row_splits_dtype(tf.int64)
@@ -51,7 +57,7 @@ def _as_tensor(name: str, values: Any) -> tf.Tensor | tf.RaggedTensor:
             values = np.asarray(values, object) if array.dtype.kind in "SUT" else array
         return tf.convert_to_tensor(values)
     except (ValueError, TypeError) as error:
-        raise TypeError(
+        raise NoTensorError(
             f'Column "{name}" is no tensor: {error!s:.200} Pass lists as a tf.RaggedTensor, and '
             "nulls as a pair (values, is_null)."
         ) from None
@@ -71,12 +77,16 @@ class RawColumn:
     Attributes:
         is_null: For each value. It has the shape of `values`.
         is_null_row: For each row, if a column of lists came with such flags.
+        time: What its integers count, if it came as times.
+        is_all_null: Whether it is known to have no value, so that its dtype says nothing.
     """
 
     name: str
     values: Any
     is_null: Any
     is_null_row: tf.Tensor | None = None
+    time: TimeType | None = None
+    is_all_null: bool = False
 
     @classmethod
     def of(cls, name: str, given: Any) -> "RawColumn":
@@ -113,6 +123,18 @@ class RawColumn:
     @property
     def is_ragged(self) -> bool:
         return isinstance(self.values, tf.RaggedTensor)
+
+    def typed(self, dtype: tf.DType, is_list: bool = False) -> "RawColumn":
+        """Gives a column of nothing but nulls the type that is expected of it."""
+        if not self.is_all_null:
+            return self
+        column = self
+        if is_list and self.values.shape.rank == 1:
+            lengths = tf.zeros([self.row_count()], tf.int64)
+            no_items = tf.RaggedTensor.from_row_lengths(self.is_null[:0], lengths)
+            column = dataclasses.replace(self, is_null=no_items, is_null_row=self.is_null)
+        values = tf.ragged.map_flat_values(lambda own: tf.zeros(own.shape, dtype), column.is_null)
+        return dataclasses.replace(column, values=values)
 
     def null_rows(self) -> tf.Tensor:
         if self.is_null_row is not None:

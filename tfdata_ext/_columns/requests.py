@@ -1,47 +1,74 @@
 """What an Encoder is called with."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
 
-from tfdata_ext._columns.raw_columns import RawColumn
+from tfdata_ext._columns.raw_columns import NoTensorError, RawColumn
 
 
 class Request:
     """A batch of raw columns by name."""
 
-    def __init__(self, features: Mapping[str, Any]) -> None:
-        self._features = features
-        self._read: dict[str, RawColumn] = {}
+    def __init__(self, features: Mapping[str, Any], convert: Callable[[str, Any], Any]) -> None:
+        """`convert` takes a name and values that are no tensor, and gives what `members` does."""
+        self._features, self._convert = features, convert
+        self._read: dict[str, Any] = {}
+
+    def nested(self, features: Mapping[str, Any]) -> "Request":
+        """Of other columns, which may be RawColumns."""
+        return Request(features, self._convert)
 
     def given(self, name: str) -> Any:
-        """What was given for a column. "a.b" may also be `features["a"]["b"]`."""
-        return _find(self._features, name)
+        """What was given for a column. "a.b" may also be a member of "a"."""
+        features, rest = self._features, name
+        while rest not in features:
+            prefix = name.removesuffix(rest)
+            outer = (prefix + key for key in features if rest.startswith(f"{key}."))
+            structs = ((own, self._struct(own)) for own in outer)
+            struct, members = next((own for own in structs if own[1] is not None), ("", None))
+            if members is None:
+                raise ValueError(
+                    f'The Encoder needs the column "{rest}", and got {list(features)!s:.500}.'
+                )
+            features, rest = members, name.removeprefix(f"{struct}.")
+        return features[rest]
 
-    def raw(self, name: str) -> RawColumn:
-        if name not in self._read:
-            self._read[name] = RawColumn.of(name, self.given(name))
-        return self._read[name]
+    def _struct(self, name: str) -> Mapping[str, Any] | None:
+        given = self.given(name)
+        members = given if isinstance(given, Mapping) else self.members(name)
+        return members if isinstance(members, Mapping) else None
 
     def members(self, name: str) -> Any:
         """A RawColumn or, for a struct, dicts of them."""
-        given = self.given(name)
+        if name not in self._read:
+            self._read[name] = self._members_of(name, self.given(name))
+        return self._read[name]
+
+    def _members_of(self, name: str, given: Any) -> Any:
         if isinstance(given, Mapping):
-            return {key: self.members(f"{name}.{key}") for key in given}
-        return self.raw(name)
+            return {key: self._members_of(f"{name}.{key}", own) for key, own in given.items()}
+        if isinstance(given, tuple) or tf.is_tensor(given):
+            return RawColumn.of(name, given)
+        # NumPy would make floats of Arrow's and pandas' integers with nulls, and lose their zones.
+        if type(given).__module__.partition(".")[0] not in ("pyarrow", "pandas", "polars"):
+            with contextlib.suppress(NoTensorError):
+                return RawColumn.of(name, given)
+        return self._convert(name, given)
+
+    def raw(self, name: str) -> RawColumn:
+        raw = self.members(name)
+        if isinstance(raw, Mapping):
+            members = [f"{name}.{key}" for key in raw]
+            raise TypeError(
+                f'Column "{name}" is a struct. Select one of its members: {members!s:.500}.'
+            )
+        return raw
 
     def row_count(self) -> tf.Tensor:
         if not self._features:
             raise ValueError("The Encoder needs a column, to know the number of rows. It got none.")
         first = self.members(next(iter(self._read or self._features)))
         return tf.nest.flatten(first)[0].row_count()
-
-
-def _find(features: Mapping[str, Any], name: str) -> Any:
-    if name in features:
-        return features[name]
-    for key, members in features.items():
-        if isinstance(members, Mapping) and name.startswith(f"{key}."):
-            return _find(members, name.removeprefix(f"{key}."))
-    raise ValueError(f'The Encoder needs the column "{name}", and got {list(features)!s:.500}.')

@@ -2,7 +2,7 @@
 
 import dataclasses
 import difflib
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 
 import pyarrow as pa
 
@@ -78,11 +78,13 @@ class Schema:
     Attributes:
         default_names: The columns that `columns=None` stands for.
         partitions: The columns that are names of folders, and so text that can be parsed.
+        first_value: Gives a column's first value that is not null, if one is near, as an array.
     """
 
     def __init__(self, variants: list[Variant], hidden: Set[str], partitions: Set[str]) -> None:
         _restore_zones(variants)
         self.partitions = partitions
+        self.first_value: Callable[[ColumnPath], pa.Array] = lambda path: pa.nulls(0)
         self.variants = variants
         self.names = list(dict.fromkeys(name for v in variants for name in v.columns))
         self.default_names = [name for name in self.names if name not in hidden]

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 # By the names that saved columns hold.
 SELECTORS: dict[str, type["Selector"]] = {}
+# From 2 to this power on, a float may be the rounding of another integer.
+EXACT_BITS = {tf.bfloat16: 8, tf.float16: 11, tf.float32: 24, tf.float64: 53}
 _DTYPES = frozenset(
     [tf.bool, tf.string, tf.float16, tf.bfloat16, tf.float32, tf.float64]
     + [tf.as_dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -22,10 +24,15 @@ _DTYPES = frozenset(
 
 @dataclasses.dataclass(frozen=True)
 class Slot:
-    """What a Stack asks of one of its members."""
+    """What a Stack or a Cross asks of one of its members.
+
+    Attributes:
+        null_id: What a null gives in place of an id, whatever the member's own rule is.
+    """
 
     dtype: tf.DType
     fill: Any = None
+    null_id: int | None = None
 
 
 class Selector:
@@ -107,6 +114,15 @@ def check_holds_fractions(selector: Selector, dtype: tf.DType) -> None:
         )
 
 
+def check_holds_ids(what: str, size: int, dtype: tf.DType) -> None:
+    greatest = 2 ** EXACT_BITS[dtype] if dtype.is_floating else 1 if dtype.is_bool else dtype.max
+    if size - 1 > greatest:
+        raise ValueError(
+            f"{what} has {size} ids, which a Stack of {dtype.name} cannot hold. Pass "
+            "dtype=tf.int64."
+        )
+
+
 def unadapted(selector: Any, missing: str) -> ValueError:
     return ValueError(
         f'{type(selector).__name__} "{selector.name}" has no {missing} yet. Call '
@@ -131,5 +147,5 @@ def only_beside_stack(selector: Selector) -> TypeError:
 def not_served(selector: Selector) -> ValueError:
     return ValueError(
         f"An Encoder works row by row, and {selector!r:.200} needs a time series. Leave it out, "
-        "and serve the model with the windows of TimeseriesDataset.latest."
+        "and serve the model with the windows of its latest()."
     )

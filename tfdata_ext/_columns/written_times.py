@@ -12,7 +12,7 @@ OFFSET = r"(Z|[+-]\d\d(:?\d\d)?)$"
 # Without separators, only a likely year tells 20120112 from the 20th of December.
 _YEAR = r"(1[6-9]\d\d|2[0-2]\d\d)"
 # Each rewrites one form towards the one that Arrow parses.
-_REWRITES = (
+REWRITES = (
     (r"^(\d{4})[/.](\d\d)[/.](\d\d)", r"\1-\2-\3"),
     (rf"^{_YEAR}(\d\d)(\d\d)($|[T ])", r"\1-\2-\3\4"),
     (rf"^{_YEAR}-?(\d\d)$", r"\1-\2-01"),
@@ -34,7 +34,7 @@ def may_be_written_times(arrow: pa.DataType) -> bool:
 def as_iso(texts: pa.Array) -> pa.Array:
     """Each text or integer in the extended form of ISO 8601, if it is in one that is read."""
     texts = texts.cast(pa.large_string())
-    for form, rewritten in _REWRITES:
+    for form, rewritten in REWRITES:
         texts = pc.replace_substring_regex(texts, form, rewritten, max_replacements=1)
     return texts
 

@@ -1,6 +1,5 @@
 """Encoder: what the kernels do to columns, in stock ops, for serving."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -9,6 +8,7 @@ from tfdata_ext._base import checks
 from tfdata_ext._columns.requests import Request
 from tfdata_ext._columns.serving import Server
 from tfdata_ext._columns.structure import copied
+from tfdata_ext._preprocessing.given_columns import as_features, converted
 
 
 class Encoder(tf.Module):
@@ -17,8 +17,7 @@ class Encoder(tf.Module):
     It uses stock TensorFlow ops only, so a SavedModel that holds it loads without this package.
 
     Args:
-        columns: Names, `Column`, `Stack`, `IsNull`, `Category` and `Scale`, structured as for
-            `ArrowDataset`, and adapted.
+        columns: Names and selectors, structured as for `ArrowDataset`, and adapted.
         fill_nulls: As the dataset had it.
         name: The module's name.
 
@@ -37,13 +36,13 @@ class Encoder(tf.Module):
         self._tables = list(server.resources.values())
 
     @tf.autograph.experimental.do_not_convert
-    def __call__(self, features: Mapping[str, Any]) -> Any:
+    def __call__(self, features: Any) -> Any:
         """Encodes a batch.
 
         Args:
             features: A tensor `[batch, ...]` for each column's name, ragged for lists. NaN is null,
-                and so is what is flagged in a pair `(values, is_null)`.
+                and so is what is flagged in a pair `(values, is_null)`. A time is an integer in
+                the unit and zone that `adapt` saw. It also takes what `adapt` takes: a DataFrame,
+                an Arrow table, NumPy times, and lists with None.
         """
-        if not isinstance(features, Mapping):
-            raise TypeError(f"An Encoder takes a dict of tensors by column, got {features!r:.200}.")
-        return self._encode(Request(features))
+        return self._encode(Request(as_features(features), converted))

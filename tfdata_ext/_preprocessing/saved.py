@@ -1,6 +1,6 @@
 """Selectors as a file of versioned JSON.
 
-The file is `{"format": ..., "version": 1, "sha256": ..., "columns": ...}`. A string, a finite
+The file is `{"format": ..., "version": 2, "sha256": ..., "columns": ...}`. A string, a finite
 number, a boolean and null stand for themselves. Anything else is an object with one key, which says
 what it is. The digest is of "columns" as `_compact` writes it, so white space does not matter.
 """
@@ -21,10 +21,12 @@ from tfdata_ext._columns.category_values import CategoryValues
 from tfdata_ext._columns.selector import SELECTORS, Selector, checked_dtype
 from tfdata_ext._columns.selectors.column import TIME_TYPES
 from tfdata_ext._columns.structure import copied
+from tfdata_ext._columns.time_type import TimeType
 from tfdata_ext._storage.location import Location, is_path
 
 _FORMAT = "tfdata_ext columns"
-_VERSION = 1
+# Version 2 added selectors, and fields that have defaults, so version 1 is read the same way.
+_VERSION = 2
 _PLAIN = (str, int, bool, type(None))
 
 
@@ -68,6 +70,8 @@ def _encoded(value: Any) -> Any:
         return {"dtype": value.name}
     if isinstance(value, CategoryValues):
         return _encoded_values(value)
+    if isinstance(value, TimeType):
+        return {"time_type": dataclasses.astuple(value)}
     if isinstance(value, dict):
         return {"dict": [[_encoded(key), _encoded(own)] for key, own in value.items()]}
     if isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -102,6 +106,7 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "hex": bytes.fromhex,
     "dtype": checked_dtype,
     "values": lambda own: _decoded_values(*own),
+    "time_type": lambda own: TimeType(*own),
     "dict": lambda pairs: {_decoded(key): _decoded(own) for key, own in pairs},
     "namedtuple": lambda own: _decoded_namedtuple(*own),
     "list": lambda items: list(map(_decoded, items)),

@@ -3,8 +3,9 @@
 import numpy as np
 
 from tfdata_ext._columns.leaves import Leaf
+from tfdata_ext._columns.selectors.observed import ObservedLeaf
 from tfdata_ext._timeseries.panel import Panel
-from tfdata_ext._timeseries.planner import Cut, ObservedLeaf, stored_leaves
+from tfdata_ext._timeseries.planner import Cut, stored_leaves
 from tfdata_ext._timeseries.stored import null_marks
 from tfdata_ext._timeseries.timeline import interval_of
 from tfdata_ext._timeseries.windows import Windows

@@ -14,15 +14,16 @@ from tfdata_ext._timeseries.timeline import Timeline
 
 
 def _refuses_null(leaf: Leaf) -> bool:
-    has_null_id = leaf.coding is not None and leaf.coding.unknown > 0
-    return leaf.fill is None and not (leaf.marks_nulls or leaf.dtype.is_floating or has_null_id)
+    return leaf.fill is None and not (
+        leaf.marks_nulls or leaf.dtype.is_floating or leaf.has_null_id
+    )
 
 
 def with_stand_in(leaf: Leaf) -> Leaf:
     """Lets every null load: as what it gives with no fill, or as a 0 that no window will hold."""
     if leaf.fill is not None or leaf.marks_nulls:
         return leaf
-    if leaf.dtype.is_floating and leaf.scaling is None:
+    if leaf.dtype.is_floating and leaf.scaling is None and not leaf.null_is_zero:
         return dataclasses.replace(leaf, fill=np.array(np.nan, leaf.dtype.as_numpy_dtype).tobytes())
     return dataclasses.replace(leaf, fill=zero_of(leaf.dtype))
 
@@ -126,7 +127,8 @@ class NullRules:
             number = series.source_row(int(last))
             load(series.table, Output((leaf,)), Rows(range(number, number + 1)))
             return
-        own_fill = "" if leaf.coding else f'Column("{leaf.label}", fill=...), fill_nulls=True or '
+        own_fill = "" if leaf.derivation else f'Column("{leaf.label}", fill=...), '
+        own_fill = "" if leaf.coding else f"{own_fill}fill_nulls=True or "
         raise tf.errors.InvalidArgumentError(
             None,
             None,

@@ -7,11 +7,9 @@ import tensorflow as tf
 
 from tfdata_ext._base import tf_private
 from tfdata_ext._base.errors import warn
-from tfdata_ext._columns.leaves import Leaf, Output, zero_of
+from tfdata_ext._columns.leaves import Leaf, Output, all_leaves, zero_of
 from tfdata_ext._columns.planner import Axis, Planner, flat_outputs
 from tfdata_ext._columns.schema import Schema
-from tfdata_ext._columns.selectors.calendar import CalendarLeaf
-from tfdata_ext._columns.selectors.observed import ObservedLeaf
 from tfdata_ext._columns.selectors.scale import PerWindowLeaf
 
 
@@ -28,7 +26,7 @@ class Steps:
 
 
 def is_stored(leaf: Leaf) -> bool:
-    return not isinstance(leaf, ObservedLeaf | CalendarLeaf | PerWindowLeaf)
+    return bool(leaf.path) and not isinstance(leaf, PerWindowLeaf)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,7 +80,7 @@ class Cut:
 
 def stored_leaves(cuts: list[Cut]) -> list[Leaf]:
     """The leaves that give these cuts values of the table's columns."""
-    leaves = (leaf for cut in cuts for column in cut.columns() for leaf in column.output.leaves)
+    leaves = all_leaves([column.output for cut in cuts for column in cut.columns()])
     return [leaf for leaf in leaves if is_stored(leaf) and not leaf.marks_nulls]
 
 
@@ -110,7 +108,6 @@ class Plan:
         time: str | None,
         has_freq: bool,
         fill_nulls: Any,
-        tz: str | None = None,
     ) -> None:
         self.window, self.label = window, label
 
@@ -123,7 +120,7 @@ class Plan:
                 is_future = planned.place == "Future"
                 return Cut(LoadedColumn(output), label if is_future else steps, is_future)
 
-            planner = Planner(schema, fill_nulls, axis=Axis(places, True, time, tz))
+            planner = Planner(schema, fill_nulls, axis=Axis(places, True, time))
             return tf_private.nest.map_structure(as_cut, planner.plan(columns))
 
         self.inputs = cuts(inputs, window, frozenset(["Static", "Future"]))

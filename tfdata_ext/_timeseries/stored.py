@@ -1,5 +1,6 @@
 """Reads the stored rows of a time series in sorted order."""
 
+import dataclasses
 from collections.abc import Iterable
 
 import numpy as np
@@ -32,6 +33,15 @@ def convert(output: Output, column: pa.Array) -> np.ndarray:
     """What the output gives for rows that have these values in each of its columns."""
     table = pa.table({leaf.path[0]: column for leaf in output.leaves})
     return load(open_table(table), output, Rows(range(len(column)))).numpy()
+
+
+def derive(leaf: Leaf, operands: np.ndarray) -> np.ndarray:
+    """What a leaf gives where its operands have these values, `[rows, operands]`."""
+    table = pa.table({str(place): own for place, own in enumerate(operands.T)})
+    dtype = tf.as_dtype(operands.dtype)
+    plain = tuple(Leaf(name, (name,), dtype) for name in table.column_names)
+    output = Output((dataclasses.replace(leaf, operands=plain),))
+    return load(open_table(table), output, Rows(range(len(operands)))).numpy()
 
 
 def null_marks(series: Series, leaves: list[Leaf]) -> list[np.ndarray]:

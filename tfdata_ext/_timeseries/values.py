@@ -9,17 +9,14 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tfdata_ext._columns.leaves import Leaf, Output, Scaling
+from tfdata_ext._columns.selectors.calendar import CalendarLeaf
+from tfdata_ext._columns.selectors.observed import ObservedLeaf
+from tfdata_ext._columns.selectors.scale import PerWindowLeaf
 from tfdata_ext._timeseries import buffers
 from tfdata_ext._timeseries.calendars import calendar_values, check_has_calendar
 from tfdata_ext._timeseries.nulls import NullRules, with_stand_in
-from tfdata_ext._timeseries.planner import (
-    CalendarLeaf,
-    LoadedColumn,
-    ObservedLeaf,
-    PerWindowLeaf,
-    Plan,
-)
-from tfdata_ext._timeseries.stored import convert, load_sorted
+from tfdata_ext._timeseries.planner import LoadedColumn, Plan
+from tfdata_ext._timeseries.stored import convert, derive, load_sorted
 from tfdata_ext._timeseries.timeline import Timeline
 
 _MAX_COLUMN_BYTES = 8 << 30  # As kMaxTensorBytes in the kernels.
@@ -34,6 +31,8 @@ class _Origin(enum.Enum):
     TIME = enum.auto()
     OBSERVED = enum.auto()
     KERNEL = enum.auto()
+    # Other leaves, each with an origin of its own.
+    OPERANDS = enum.auto()
 
 
 @dataclasses.dataclass
@@ -60,20 +59,33 @@ def _null_row(output: Output) -> np.ndarray:
 def _of_times(leaf: Leaf, timeline: Timeline, values: np.ndarray) -> np.ndarray:
     times = timeline.series.times
     if isinstance(leaf, CalendarLeaf):
-        return calendar_values(leaf, times, timeline.clocks(values))
+        clocks = times.clocks(values, leaf.tz) if leaf.tz else timeline.clocks(values)
+        return calendar_values(leaf, times, clocks)
     return convert(Output((leaf,)), times.as_stored(values))
+
+
+def _operands_of(column: LoadedColumn, leaf: Leaf) -> LoadedColumn:
+    return LoadedColumn(Output(leaf.operands, is_stack=True), column.repeats)
 
 
 class _Loader:
     def __init__(self, timeline: Timeline, nulls: NullRules, columns: list[LoadedColumn]) -> None:
         self._timeline, self._series, self._nulls = timeline, timeline.series, nulls
-        self._parts = {column: self._parts_of(column) for column in columns}
+        operands = [
+            _operands_of(column, leaf)
+            for column in columns
+            for leaf in column.output.leaves
+            if leaf.operands
+        ]
+        self._parts = {column: self._parts_of(column) for column in (*columns, *operands)}
         self._reads = {column: self._reads_of(column) for column in columns}
         self._stored = load_sorted(self._series, (o for own in self._reads.values() for o in own))
 
     def _origin(self, leaf: Leaf, repeats: bool) -> _Origin:
         if isinstance(leaf, PerWindowLeaf):
             return _Origin.KERNEL
+        if leaf.operands:
+            return _Origin.OPERANDS
         if isinstance(leaf, ObservedLeaf):
             return _Origin.OBSERVED
         if isinstance(leaf, CalendarLeaf):
@@ -105,6 +117,8 @@ class _Loader:
     def _reads_of(self, column: LoadedColumn) -> list[Output]:
         reads: list[Output] = []
         for part in self._parts[column]:
+            for leaf in part.output.leaves if part.origin is _Origin.OPERANDS else ():
+                reads += self._reads_of(_operands_of(column, leaf))
             if part.origin not in (_Origin.STORED, _Origin.REPEATED):
                 continue
             if self._nulls.concern(part.output):
@@ -157,6 +171,9 @@ class _Loader:
             if part.origin is _Origin.OBSERVED:
                 for place in part.places:
                     timeline.write(values[:, place], 1)
+            elif part.origin is _Origin.OPERANDS:
+                for place, leaf in zip(part.places, part.output.leaves, strict=True):
+                    values[:, place] = derive(leaf, self._values(_operands_of(column, leaf)))
             elif part.origin is _Origin.STORED and not self._nulls.concern(part.output):
                 stored = np.asarray(self._stored[part.output])
                 for index, place in enumerate(part.places):

@@ -13,7 +13,14 @@ from tfdata_ext._columns.category_values import TEXT_KINDS, CategoryValues, kind
 from tfdata_ext._columns.leaves import Coding, Leaf, Output
 from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.raw_columns import RawColumn, checked, exact_cast
-from tfdata_ext._columns.selector import Selector, Slot, checked_name, unadapted
+from tfdata_ext._columns.selector import (
+    EXACT_BITS,
+    Selector,
+    Slot,
+    check_holds_ids,
+    checked_name,
+    unadapted,
+)
 from tfdata_ext._columns.selectors.column import Column
 from tfdata_ext._columns.serving import Server, Step, reading
 from tfdata_ext._columns.shaping import Shaping
@@ -21,8 +28,6 @@ from tfdata_ext._columns.statistics import ValueCounts
 from tfdata_ext._columns.survey import Survey
 
 _MISSING = -1
-# From 2 to this power on, a float may be the rounding of another integer.
-_EXACT_BITS = {tf.bfloat16: 8, tf.float16: 11, tf.float32: 24, tf.float64: 53}
 
 
 class Category(Selector):
@@ -106,11 +111,8 @@ class Category(Selector):
                 f'Category "{self.name}" is in a Stack of {dtype.name}, which would '
                 "round large ids. Put ids in a Stack of their own, with dtype=tf.int64."
             )
-        if self._values is not None and self.size - 1 > dtype.max:
-            raise ValueError(
-                f'Category "{self.name}" has {self.size} ids, which a Stack of '
-                f"{dtype.name} cannot hold. Pass dtype=tf.int64."
-            )
+        if self._values is not None:
+            check_holds_ids(f'Category "{self.name}"', self.size, dtype)
 
     def _plan(self, planner: Planner, slot: Slot | None) -> Output:
         return Output((self._leaf(planner, slot.dtype if slot else tf.int64),))
@@ -162,9 +164,10 @@ class Category(Selector):
     def _serve(self, server: Server, slot: Slot | None) -> Step:
         values = self._known()
         table = server.resource(values, lambda: _table_of(values)) if len(values) else None
-        look_up = functools.partial(_ids, self, table)
+        look_up = functools.partial(_ids, self, table, slot and slot.null_id)
 
         def encode(raw: RawColumn) -> Any:
+            raw = raw.typed(tf.string if values.is_text else tf.int64, is_list=bool(self.length))
             if self.length is None:
                 ids = raw.converted(look_up, self.unknown > 0)
                 return tf.cast(ids, slot.dtype) if slot else ids
@@ -189,7 +192,7 @@ def _unrounded(name: str, values: tf.Tensor) -> tf.Tensor:
         f'Column "{name}" is {values.dtype.name}, which rounds large integers. Pass integers, with '
         "nulls as a pair (values, is_null), in place of"
     )
-    return checked(values, tf.abs(values) < 2.0 ** _EXACT_BITS[values.dtype], message, values)
+    return checked(values, tf.abs(values) < 2.0 ** EXACT_BITS[values.dtype], message, values)
 
 
 def _texts(category: Category, values: tf.Tensor, is_null: tf.Tensor) -> tf.Tensor:
@@ -206,13 +209,16 @@ def _texts(category: Category, values: tf.Tensor, is_null: tf.Tensor) -> tf.Tens
     return values if is_text else tf.strings.as_string(values)
 
 
-def _ids(category: Category, table: Any, values: tf.Tensor, is_null: tf.Tensor) -> tf.Tensor:
+def _ids(
+    category: Category, table: Any, null_id: int | None, values: tf.Tensor, is_null: tf.Tensor
+) -> tf.Tensor:
     texts = _texts(category, values, is_null)
     places = tf.zeros_like(texts, tf.int64) + _MISSING if table is None else table.lookup(texts)
-    if not category.unknown:
+    if category.unknown:
+        hashed = 1 + tf.strings.to_hash_bucket_fast(texts, category.unknown)
+        ids = tf.where(places == _MISSING, hashed, places + category._first_id)
+    else:
         problem = f'Column "{category.name}" is a Category with unknown=0, which has no id for'
-        places = checked(places, ~is_null, f"{problem} a null.")
-        return checked(places, places != _MISSING, f"{problem} the value", texts)
-    hashed = 1 + tf.strings.to_hash_bucket_fast(texts, category.unknown)
-    ids = tf.where(places == _MISSING, hashed, places + category._first_id)
-    return tf.where(is_null, tf.zeros_like(ids), ids)
+        ids = checked(places, ~is_null, f"{problem} a null.") if null_id is None else places
+        ids = checked(ids, is_null | (ids != _MISSING), f"{problem} the value", texts)
+    return tf.where(is_null, tf.constant(null_id or 0, tf.int64), ids)

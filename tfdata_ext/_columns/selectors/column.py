@@ -167,6 +167,8 @@ class Column(Selector):
         return lambda request: tf.nest.map_structure(encode, request.members(self.name))
 
     def _encode(self, server: Server, raw: RawColumn) -> Any:
+        is_text = any(isinstance(value, str | bytes) for value in (self.fill, self.pad))
+        raw = raw.typed(self.dtype or (tf.string if is_text else raw.values.dtype))
         dtype = self.dtype or raw.values.dtype
         fill = constant(f'The fill of "{raw.name}"', self.fill, dtype)
         if fill is None and server.fill_nulls:
