@@ -6,6 +6,8 @@ import itertools
 import numpy as np
 import tensorflow as tf
 
+from tfdata_ext._columns.statistics import flat_values
+
 # With so many, a rank's standard error is at most 0.08% of the values.
 _CAPACITY = 1 << 18
 
@@ -35,8 +37,7 @@ class Quantiles:
         self._least, self._greatest = np.inf, -np.inf
 
     def add(self, batch: tf.Tensor | tf.RaggedTensor) -> None:
-        # Through a memoryview it is not copied.
-        values = np.asarray(memoryview(getattr(batch, "flat_values", batch))).reshape(-1)
+        values = flat_values(batch)
         if np.isnan(least := values.min(initial=self._least)):
             values = values[~np.isnan(values)]
             least = values.min(initial=self._least)

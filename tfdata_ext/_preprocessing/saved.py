@@ -51,6 +51,11 @@ def _encoded_time(value: Any) -> dict[str, Any]:
     return {kind: value.isoformat()}
 
 
+def _encoded_field(selector: Selector, name: str, value: Any) -> Any:
+    is_counts = name in selector._learned and isinstance(value, np.ndarray)
+    return {"counts": value.tolist()} if is_counts else _encoded(value)
+
+
 def _encoded(value: Any) -> Any:
     if tf.is_tensor(value):
         value = tf.get_static_value(value)
@@ -81,7 +86,8 @@ def _encoded(value: Any) -> Any:
     if isinstance(value, Selector):
         # A user's subclass is saved as the selector that it extends.
         name = next(own.__name__ for own in type(value).__mro__ if own in SELECTORS.values())
-        return {name: {key: _encoded(own) for key, own in value._saved().items()}}
+        saved = value._saved().items()
+        return {name: {key: _encoded_field(value, key, own) for key, own in saved}}
     raise TypeError(
         f"{value!r:.200} cannot be saved. Use a number, string, bytes or time in its place."
     )
@@ -106,6 +112,7 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "hex": bytes.fromhex,
     "dtype": checked_dtype,
     "values": lambda own: _decoded_values(*own),
+    "counts": lambda own: np.array(own, np.int64),
     "time_type": lambda own: TimeType(*own),
     "dict": lambda pairs: {_decoded(key): _decoded(own) for key, own in pairs},
     "namedtuple": lambda own: _decoded_namedtuple(*own),

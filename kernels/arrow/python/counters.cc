@@ -10,8 +10,15 @@ namespace tfdata_ext {
 namespace {
 
 struct Counter {
+  Numbers Choose(std::vector<uint32_t> ids) {
+    chosen = std::move(ids);
+    int64_t bytes = 0;
+    for (const uint32_t id : chosen) bytes += counts.values().token(id).size();
+    return {int64_t(chosen.size()), bytes};
+  }
+
   ValueCounter counts;
-  std::vector<uint32_t> ranked;
+  std::vector<uint32_t> chosen;
 };
 
 }  // namespace
@@ -33,28 +40,40 @@ PYTHON_FUNCTION const Reply* tfdata_ext_add_tally(Counter* counter,
   });
 }
 
-// Gives the number of values that are kept, and their bytes.
+// Chooses the values that are kept. Gives their number and their bytes.
 PYTHON_FUNCTION const Reply* tfdata_ext_rank_values(Counter* counter,
                                                     int64_t min_count,
                                                     int64_t max_size,
                                                     bool as_numbers) {
   return Replying([&] {
-    counter->ranked = counter->counts.Ranked(min_count, max_size, as_numbers);
-    int64_t bytes = 0;
-    for (const uint32_t id : counter->ranked)
-      bytes += counter->counts.values().token(id).size();
-    return Numbers{int64_t(counter->ranked.size()), bytes};
+    return counter->Choose(
+        counter->counts.Ranked(min_count, max_size, as_numbers));
   });
 }
 
-// Fills the buffers of an Arrow array with the values that were ranked last.
-PYTHON_FUNCTION void tfdata_ext_copy_ranked(const Counter* counter,
-                                            int64_t* offsets, char* text) {
+// Likewise for all the values that were not chosen last.
+PYTHON_FUNCTION const Reply* tfdata_ext_choose_others(Counter* counter) {
+  return Replying([&] {
+    std::vector<bool> was_chosen(counter->counts.values().size());
+    for (const uint32_t id : counter->chosen) was_chosen[id] = true;
+    std::vector<uint32_t> others;
+    for (uint32_t id = 0; id < was_chosen.size(); ++id) {
+      if (!was_chosen[id]) others.push_back(id);
+    }
+    return counter->Choose(std::move(others));
+  });
+}
+
+// Fills the buffers of an Arrow array with the chosen values, and `counts`.
+PYTHON_FUNCTION void tfdata_ext_copy_chosen(const Counter* counter,
+                                            int64_t* offsets, char* text,
+                                            int64_t* counts) {
   *offsets = 0;
-  for (const uint32_t id : counter->ranked) {
+  for (const uint32_t id : counter->chosen) {
     const std::string_view value = counter->counts.values().token(id);
     offsets[1] = *offsets + value.copy(text + *offsets, value.size());
     ++offsets;
+    *counts++ = counter->counts.count(id);
   }
 }
 

@@ -120,12 +120,14 @@ void Gather::VisitPresent(const Node* node, int64_t start, int64_t count,
     Visit(node + 1, first, count, depth);
   } else if (node->kind == Node::kDictionary) {
     for (int64_t i = first; i < first + count; ++i) {
-      Visit(node + 1, LoadIndex(node->data, node->type, i), 1, depth);
+      Visit(node + 1, EntryAt(*node, i), 1, depth);
     }
   } else if (node->kind == Node::kRunEnds) {
     int64_t run = FindRun(*node, first);
     for (int64_t i = first; i < first + count; ++i) {
+      CheckRange(run, 1, node->width);
       run += LoadIndex(node->data, node->type, run) <= i;
+      CheckRange(run, 1, node->width);
       Visit(node + 1, run, 1, depth);
     }
   } else {
@@ -151,6 +153,7 @@ void Gather::VisitLists(const Node* node, int64_t first, int64_t count,
       length = node->kind == Node::kList
                    ? LoadIndex(node->data, node->type, i + 1) - begin
                    : LoadIndex(node->extra, node->type, i);
+      CheckRange(begin, length, node->limit);
     }
     length = CheckedLength(length, depth);
     AddLists(1, length, depth);

@@ -214,7 +214,7 @@ class Writer {
     if (node.kind != Node::kDictionary)
       return Each(run, [node](int64_t i) { return StringAt(node, i); });
     Each(run, [&, entries = (&node)[1]](int64_t i) {
-      const int64_t entry = entries.offset + LoadIndex(node.data, node.type, i);
+      const int64_t entry = entries.offset + EntryAt(node, i);
       return IsPresent(entries, entry) ? StringAt(entries, entry) : Null();
     });
   }

@@ -249,8 +249,8 @@ int64_t IndexedDataset::SplitCount() const {
 
 std::unique_ptr<tf::data::IteratorBase> IndexedDataset::MakeIteratorInternal(
     const std::string& prefix) const {
-  return std::make_unique<Iterator>(Iterator::Params{
-      this, prefix + "::" + type_string().substr(type_string().find('>') + 1)});
+  return std::make_unique<Iterator>(
+      Iterator::Params{this, prefix + "::" + IteratorName()});
 }
 
 // Stored checkpoints hold this. A table may be too large to digest whole.

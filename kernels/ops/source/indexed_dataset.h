@@ -42,6 +42,11 @@ class IndexedDataset : public SourceDataset {
   std::unique_ptr<tf::data::IteratorBase> MakeIteratorInternal(
       const std::string& prefix) const final;
 
+  // Checkpoints hold it in their keys.
+  virtual std::string IteratorName() const {
+    return type_string().substr(type_string().find('>') + 1);
+  }
+
   // A subclass's constructor sets these.
   Segments segments_;
   int64_t pool_bytes_ = 0;

@@ -1,15 +1,22 @@
 """Category: values as ids."""
 
+import contextlib
 import dataclasses
 import functools
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfdata_ext._base import checks, interruptible
 from tfdata_ext._columns import arrow_types
 from tfdata_ext._columns.arrow_types import Level
-from tfdata_ext._columns.category_values import TEXT_KINDS, CategoryValues, kind_of_column
+from tfdata_ext._columns.category_values import (
+    MAX_VALUES,
+    TEXT_KINDS,
+    CategoryValues,
+    kind_of_column,
+)
 from tfdata_ext._columns.leaves import Coding, Leaf, Output
 from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.raw_columns import RawColumn, checked, exact_cast
@@ -24,10 +31,12 @@ from tfdata_ext._columns.selector import (
 from tfdata_ext._columns.selectors.column import Column
 from tfdata_ext._columns.serving import Server, Step, reading
 from tfdata_ext._columns.shaping import Shaping
-from tfdata_ext._columns.statistics import ValueCounts
 from tfdata_ext._columns.survey import Survey
+from tfdata_ext._columns.value_counts import IdCounts, ValueCounts
 
 _MISSING = -1
+# Those that decide which value has which id.
+_OPTIONS = ("values", "max_size", "min_count", "unknown")
 
 
 class Category(Selector):
@@ -43,6 +52,7 @@ class Category(Selector):
         unknown: How many ids the other values are hashed into. 0 is for labels: `values` count
             from 0, a null or any other value is an error, and padding is -1.
         length: Cuts or pads each list to this many ids.
+        shared: A name. `adapt` finds one list of values for all that have it.
 
     Example:
         >>> table = pa.table({"city": ["Oslo", "Lima", None, "Pune"]})
@@ -50,6 +60,11 @@ class Category(Selector):
         >>> [int(id) for id in tfe.ArrowDataset(table, city)], city.size
         ([3, 2, 0, 1], 4)
     """
+
+    _learned = ("_counts",)
+    # Pickles of release 0.1 lack these.
+    shared: str | None = None
+    _counts: np.ndarray | None = None
 
     def __init__(
         self,
@@ -60,6 +75,7 @@ class Category(Selector):
         min_count: int = 1,
         unknown: int = 1,
         length: int | None = None,
+        shared: str | None = None,
     ) -> None:
         self.name = checked_name(name)
         self._values = None if values is None else CategoryValues.checked(name, values)
@@ -67,6 +83,9 @@ class Category(Selector):
         self.min_count = checks.integer("min_count", min_count)
         self.unknown = checks.integer("unknown", unknown, minimum=0)
         self.length = checks.optional_integer("length", length)
+        if not isinstance(shared, str | None):
+            raise TypeError(f'shared must be a name such as "airport", got {shared!r:.200}.')
+        self.shared = shared
         if self._values is not None and not 0 < self.size <= checks.INT64_MAX:
             raise ValueError(
                 f'Category "{name}" has {len(self._values)} values and unknown={unknown}, so '
@@ -84,6 +103,32 @@ class Category(Selector):
         return self._first_id + len(self._known())
 
     @property
+    def counts(self) -> np.ndarray:
+        """How often `adapt` saw each id, those of null and of unknown values too."""
+        self._known()
+        if self._counts is None:
+            raise ValueError(
+                f'Category "{self.name}" has no counts: its values were given, or saved by release '
+                f"0.1. Call tfe.adapt on it, which counts up to {MAX_VALUES:,} unknown ids, and "
+                "keeps its values."
+            )
+        return self._counts.copy()
+
+    def invert(self, ids: Any) -> np.ndarray:
+        """The value of each id, in an array of objects, or None where an id has no value.
+
+        Example:
+            >>> tfe.Category("city", ["Lima", "Oslo"]).invert([3, 1, 2]).tolist()
+            ['Oslo', None, 'Lima']
+        """
+        known, given = self._known().as_list, np.asarray(ids)
+        if given.size and given.dtype.kind not in "iu":
+            raise TypeError(f"ids must be an array of integers, got {ids!r:.200}.")
+        places = (id - self._first_id for id in given.reshape(-1).tolist())
+        values = (known[place] if 0 <= place < len(known) else None for place in places)
+        return np.fromiter(values, object, given.size).reshape(given.shape)
+
+    @property
     def _first_id(self) -> int:
         return self.unknown + 1 if self.unknown else 0
 
@@ -97,10 +142,13 @@ class Category(Selector):
         return self._values
 
     def _arguments(self) -> dict[str, Any]:
-        return {name.lstrip("_"): value for name, value in vars(self).items()}
+        options = {name: getattr(self, name) for name in (*_OPTIONS[1:], "length", "shared")}
+        return {"name": self.name, "values": self._values, **options}
 
     def __eq__(self, other: object) -> bool:
-        return vars(self) == vars(other) if isinstance(other, Category) else NotImplemented
+        if not isinstance(other, Category):
+            return NotImplemented
+        return self._arguments() == other._arguments()
 
     def __repr__(self) -> str:
         return f"Category({', '.join(f'{k}={v!r}' for k, v in self._arguments().items())})"
@@ -142,24 +190,63 @@ class Category(Selector):
         shaped = column._leaf(planner, path, arrow_types.NULL, levels)
         return dataclasses.replace(shaped, fill=None, coding=coding)
 
+    def _group(self, survey: Survey) -> tuple[str | None, ...]:
+        """The Categories of one group are counted together."""
+        return (survey.table, self.name) if self.shared is None else (self.shared,)
+
+    def _options(self) -> tuple[Any, ...]:
+        return tuple(self._arguments()[name] for name in _OPTIONS)
+
     def _value_counts(self, survey: Survey) -> ValueCounts:
-        _, scalar, _ = survey.planner.values_of("Category", self.name)
-        kind = kind_of_column(self.name, scalar.arrow) or "string"
-        key = (Category, survey.table, self.name)
-        return survey.summary(key, lambda: ValueCounts(self.name, kind))
+        return survey.summary((ValueCounts, self._group(survey)), lambda: ValueCounts(self.name))
+
+    def _ids_to_count(self, survey: Survey) -> tuple[Output, IdCounts] | None:
+        """Given values need no data, so a column that does not fit them is passed over."""
+        if self._counts is None and self.unknown <= MAX_VALUES:
+            # With an unknown id, no value is an error.
+            twin = Category(self.name, self._values, unknown=self.unknown or 1)
+            key = (IdCounts, self._group(survey), self._values, twin.unknown)
+            with contextlib.suppress(ValueError):
+                output = twin._plan(survey.planner, None)
+                return output, survey.summary(key, lambda: IdCounts(twin.size))
+        return None
+
+    def _check_agrees(self, first: "Category") -> None:
+        for name, own, other in zip(_OPTIONS, self._options(), first._options(), strict=True):
+            if own != other:
+                raise ValueError(
+                    f'Category "{first.name}" and "{self.name}" have shared="{self.shared}", but '
+                    f"{name}={other!r:.200} and {name}={own!r:.200}. Give both the same."
+                )
 
     def _survey(self, survey: Survey) -> None:
+        if self.shared is not None:
+            self._check_agrees(survey.summary((Category, self.shared), lambda: self))
         if self._values is None:
-            path, _, levels = survey.planner.values_of("Category", self.name)
-            tally = Leaf(self.name, path, tf.string, levels, tallies=True)
-            survey.feed(Output((tally,)), self._value_counts(survey))
+            path, scalar, levels = survey.planner.values_of("Category", self.name)
+            counts = self._value_counts(survey)
+            counts.expect(self.name, kind_of_column(self.name, scalar.arrow))
+            survey.feed(Output((Leaf(self.name, path, tf.string, levels, tallies=True),)), counts)
+            survey.feed(
+                Output((Leaf(self.name, path, tf.bool, levels).null_marks(),)), counts.nulls
+            )
+        elif feed := self._ids_to_count(survey):
+            survey.feed(*feed)
 
     def _adapted(self, survey: Survey) -> "Category":
-        values = self._values
+        values, counts = self._values, self._counts
         if values is None:
-            counts = self._value_counts(survey)
-            values = interruptible.call(lambda: counts.ranked(self.min_count, self.max_size))
-        return Category(**{**self._arguments(), "values": values})
+            unknown = self.unknown if self.unknown <= MAX_VALUES else None
+            rank = functools.partial(
+                self._value_counts(survey).ranked, self.min_count, self.max_size, unknown
+            )
+            key = (CategoryValues, self._group(survey), self._options())
+            values, counts = survey.summary(key, lambda: interruptible.call(rank))
+        elif feed := self._ids_to_count(survey):
+            counts = feed[1].counts[0 if self.unknown else 2 :]
+        adapted = Category(**{**self._arguments(), "values": values})
+        adapted._counts = counts
+        return adapted
 
     def _serve(self, server: Server, slot: Slot | None) -> Step:
         values = self._known()
