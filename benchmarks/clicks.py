@@ -42,7 +42,7 @@ def _hashes(count: int) -> pa.Array:
     return fixed.cast(pa.binary()).cast(pa.string())
 
 
-def write_clicks(folder: Path, scale: float) -> Path:
+def click_table(scale: float) -> pa.Table:
     rng, rows, columns = np.random.default_rng(0), int(ROWS * scale), {}
     for name, size in DISTINCT.items():
         zipf = np.cumsum(1 / np.arange(1, size + 1))
@@ -50,8 +50,11 @@ def write_clicks(folder: Path, scale: float) -> Path:
     for name in NUMBERS:
         values = rng.lognormal(2, 1.5, rows).round().astype(np.float32)
         columns[name] = pa.array(values, mask=rng.random(rows) < 0.1)
-    table = pa.table({**columns, "label": rng.random(rows) < 0.03})
-    return write_parquet(table, folder / "clicks.parquet")
+    return pa.table({**columns, "label": rng.random(rows) < 0.03})
+
+
+def write_clicks(folder: Path, scale: float) -> Path:
+    return write_parquet(click_table(scale), folder / "clicks.parquet")
 
 
 def _epoch(folder: Path, scale: float, shuffle: bool) -> Workload:
@@ -134,7 +137,7 @@ def measure_adapt(folder: Path, scale: float) -> list[dict]:
     return harness.compare("adapt", "rows", contenders, [ROWS * scale / own for own in seconds])
 
 
-def _with_cost(action: Callable[[], Any]) -> tuple[Any, dict]:
+def with_cost(action: Callable[[], Any]) -> tuple[Any, dict]:
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before, start = growth._megabytes("VmRSS"), time.perf_counter()
     result = action()
@@ -146,13 +149,13 @@ def _measure_step(step: str, folder: Path) -> dict:
     source, saved = folder / "distinct.parquet", folder / "distinct.json"
     harness.consume(tf.data.Dataset.range(1))  # TensorFlow's own start is not ours.
     if step == "adapt":
-        category, cost = _with_cost(lambda: tfe.adapt(tfe.Category("c"), source))
+        category, cost = with_cost(lambda: tfe.adapt(tfe.Category("c"), source))
         tfe.save_columns(category, saved)
     elif step == "load_columns":
-        _, cost = _with_cost(lambda: tfe.load_columns(saved))
+        _, cost = with_cost(lambda: tfe.load_columns(saved))
     else:
         category = tfe.load_columns(saved)
-        _, cost = _with_cost(
+        _, cost = with_cost(
             lambda: harness.consume(tfe.ArrowDataset(source, category, batch_size=BATCH))
         )
     return {"step": step, **cost}
@@ -169,7 +172,11 @@ def measure_distinct(folder: Path, scale: float) -> list[dict]:
 
 
 def distinct_table(results: list[dict]) -> str:
-    header = "| 10M distinct values | time | added peak memory |\n|---|--:|--:|\n"
+    return cost_table("10M distinct values", results)
+
+
+def cost_table(title: str, results: list[dict]) -> str:
+    header = f"| {title} | time | added peak memory |\n|---|--:|--:|\n"
     return header + "\n".join(
         f"| {r['step']} | {r['seconds']:.1f} s | {r['added_peak_megabytes']:.0f} MB |"
         for r in results

@@ -9,6 +9,7 @@ python examples/tabular.py --out out/flights
 """
 
 import argparse
+import datetime
 import importlib.metadata
 import tempfile
 import zipfile
@@ -26,27 +27,30 @@ from absl.flags import argparse_flags
 
 import tfdata_ext as tfe
 
+# The table has the hour of each planned departure in UTC.
+WHEN = {"of": "time_hour", "tz": "America/New_York"}
+HOUR, WEEKDAY = tfe.Calendar("hour", **WHEN), tfe.Calendar("weekday", **WHEN)
 INPUTS = {
     "numbers": tfe.Stack(
         [
             tfe.Scale("dep_delay"),
             tfe.Scale("distance", log=True),
-            tfe.Scale("sched_dep_time"),
-            tfe.Scale("sched_arr_time"),
+            tfe.Calendar("hour", cyclic=True, **WHEN),
+            tfe.Calendar("day_of_year", cyclic=True, **WHEN),
         ]
     ),
     "carrier": tfe.Category("carrier"),
-    "origin": tfe.Category("origin"),
     "dest": tfe.Category("dest"),
-    "month": tfe.Category("month"),
     "tailnum": tfe.Category("tailnum", min_count=200),
+    "arrival": tfe.Bucket("sched_arr_time", count=20),
+    "rush": tfe.Cross(["origin", WEEKDAY, HOUR], 2000),
 }
 LABEL = tfe.Scale("arr_delay")
 # What a request to the served model holds.
 RAW_DTYPES = {
     **dict.fromkeys(["carrier", "origin", "dest", "tailnum"], tf.string),
-    **dict.fromkeys(["dep_delay", "distance", "sched_dep_time", "sched_arr_time"], tf.float64),
-    "month": tf.int64,
+    **dict.fromkeys(["dep_delay", "distance", "sched_arr_time"], tf.float64),
+    "time_hour": tf.int64,  # Milliseconds since 1970, as the Parquet file has it.
 }
 # Whole days are held out, since the flights of one day share their weather.
 CHOICE = {"filter": pc.field("arr_delay").is_valid(), "subset_by": ["month", "day"]}
@@ -65,13 +69,13 @@ def write_flights(path: Path) -> Path:
     return path
 
 
-def make_model(inputs: dict) -> keras.Model:
-    tensors = {"numbers": keras.Input([len(inputs["numbers"].names)], name="numbers")}
+def make_model(inputs: dict, specs: dict) -> keras.Model:
+    tensors = {"numbers": keras.Input(specs["numbers"].shape[1:], name="numbers")}
     parts = [tensors["numbers"]]
-    for name, category in inputs.items():
-        if isinstance(category, tfe.Category):
+    for name, ids in inputs.items():
+        if name != "numbers":
             tensors[name] = keras.Input([], dtype="int32", name=name)
-            parts.append(keras.layers.Embedding(category.size, 4)(tensors[name]))
+            parts.append(keras.layers.Embedding(ids.size, 4)(tensors[name]))
     hidden = keras.layers.Dense(32, activation="relu")(keras.layers.concatenate(parts))
     return keras.Model(tensors, keras.layers.Dense(1)(hidden))
 
@@ -105,7 +109,7 @@ def run(options: argparse.Namespace) -> tuple[float, float]:
     tfe.save_columns(columns, options.out / "columns.json")
     inputs, label = columns
     train = tfe.ArrowDataset(flights, columns, subset=TRAIN, **CHOICE, batch_size=512, shuffle=True)
-    model = make_model(inputs)
+    model = make_model(inputs, train.element_spec[0])
     model.compile(keras.optimizers.Adam(0.003), "mae")
     model.fit(train, epochs=options.epochs, shuffle=False, verbose=2)
 
@@ -121,8 +125,9 @@ def run(options: argparse.Namespace) -> tuple[float, float]:
 
     export(model, inputs, label, options.out / "served")
     logging.info("Exported the model to %s.", options.out / "served")
-    flight = {"carrier": "UA", "origin": "EWR", "dest": "SFO", "tailnum": "new", "month": 7}
-    flight |= {"dep_delay": 30, "distance": 2565, "sched_dep_time": 1700, "sched_arr_time": 2015}
+    leaves = datetime.datetime.fromisoformat("2013-07-12T17:00-04:00")
+    flight = {"carrier": "UA", "origin": "EWR", "dest": "SFO", "tailnum": "new", "distance": 2565}
+    flight |= {"dep_delay": 30, "sched_arr_time": 2015, "time_hour": int(leaves.timestamp() * 1000)}
     request = {name: tf.constant([flight[name]], dtype) for name, dtype in RAW_DTYPES.items()}
     loaded = tf.saved_model.load(str(options.out / "served"))
     (late,) = loaded.predict(request)

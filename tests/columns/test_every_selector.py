@@ -1,0 +1,143 @@
+"""Each selector in each place, as the table in the manual says."""
+
+import functools
+import pickle
+import re
+
+import datasets
+import numpy as np
+import pyarrow as pa
+import pytest
+import tensorflow as tf
+
+import tfdata_ext as tfe
+from tests.columns.test_saved import through_a_file
+from tests.helpers import ROOT, elements, plain
+from tests.table_files import write
+from tfdata_ext._columns.selector import SELECTORS
+
+TABLE = pa.table(
+    {
+        "at": np.array([0, 3600, 7200], "M8[s]"),
+        "city": ["Oslo", "Lima", "Oslo"],
+        "x": [1.0, None, 3.0],
+    }
+)
+# For each selector: one that is not adapted, and what it gives for the rows of TABLE.
+CASES = {
+    "Column": (tfe.Column("x", fill=2), [1, 2, 3]),
+    "IsNull": (tfe.IsNull("x"), [False, True, False]),
+    "Category": (tfe.Category("city"), [2, 3, 2]),
+    "Scale": (tfe.Scale("x"), [-1, 0, 1]),
+    "Bucket": (tfe.Bucket("x"), [1, 0, 2]),
+    "Calendar": (tfe.Calendar("hour", of="at", tz="+02:00"), [2, 3, 4]),
+    "Cross": (tfe.Cross([tfe.Category("city"), tfe.Bucket("x")], 100), [46, 0, 77]),
+    "Observed": (tfe.Observed(), [True, True, True]),
+    "Stack": (tfe.Stack([tfe.Scale("x"), "x"], fill=2), [[-1, 1], [0, 2], [1, 3]]),
+    "Static": (tfe.Static(tfe.Category("city")), [2, 3, 2]),
+    "Future": (tfe.Future(tfe.Category("city")), [2, 3, 2]),
+}
+
+
+def manual():
+    """For each selector, the cells of its row by their headings."""
+    text = re.search(r"^\| selector .*?\n\n", (ROOT / "docs/columns.md").read_text(), re.M | re.S)
+    headings, _, *rows = (line.strip("| ").split(" | ") for line in text[0].strip().splitlines())
+    return {
+        name: dict(zip(headings, row, strict=True))
+        for row in rows
+        for name in re.findall(r"`(\w+)`", row[0])
+    }
+
+
+def in_memory(selector, folder):
+    return elements(tfe.ArrowDataset(TABLE, selector))
+
+
+def in_files(selector, folder):
+    source = write(TABLE, folder / "t.parquet", block_rows=2)
+    rows = tfe.ArrowDataset(source, ("at", selector), batch_size=2, shuffle=True)
+    return [value for _, value in sorted(elements(rows.unbatch()))]
+
+
+def in_huggingface(selector, folder):
+    return elements(tfe.from_huggingface(datasets.Dataset(TABLE, fingerprint="t"), selector))
+
+
+def in_a_series(selector, folder):
+    """A window of one row, whose label row is the same one."""
+    windows = tfe.TimeseriesDataset(TABLE, selector, "at", size=1, label_offset=0, time="at")
+    has_axis = not isinstance(selector, tfe.Static | tfe.Future)
+    return [inputs[0] if has_axis else inputs for inputs, _ in elements(windows)]
+
+
+def in_a_stack(selector, folder):
+    stack = tfe.Stack([selector], dtype=tf.int64 if hasattr(selector, "size") else tf.float32)
+    served = plain(tfe.Encoder(stack)(TABLE))
+    assert served == in_files(stack, folder) == in_a_series(stack, folder)
+    return [value for (value,) in served]
+
+
+def in_a_graph(selector, folder):
+    request = {
+        "at": TABLE["at"].to_numpy().astype(np.int64),
+        "city": tf.constant(TABLE["city"].to_pylist()),
+        "x": TABLE["x"].to_numpy(),
+    }
+    specs = {name: tf.TensorSpec([None], own.dtype) for name, own in request.items()}
+    encode = tfe.Encoder(selector)
+    served = tf.function(encode).get_concrete_function(specs)
+    assert not [op for op in served.graph.get_operations() if op.type.startswith(("Ext>", "Py"))]
+    return plain(served(tf.nest.map_structure(tf.constant, request)))
+
+
+# With the heading that says whether each works.
+PLACES = {
+    in_memory: "tables",
+    in_files: "tables",
+    in_huggingface: "tables",
+    in_a_series: "time series",
+    in_a_stack: "`Stack`",
+    in_a_graph: "`Encoder`",
+}
+
+
+@functools.cache
+def adapted(name):
+    return tfe.adapt(CASES[name][0], TABLE)
+
+
+def test_the_manual_and_the_cases_have_every_selector():
+    assert set(manual()) == set(CASES) == set(SELECTORS)
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("name", CASES)
+def test_a_saved_selector_works_where_the_manual_says(name, place, tmp_path):
+    selector = pickle.loads(pickle.dumps(through_a_file(adapted(name), tmp_path)))
+    assert selector == adapted(name)
+    if manual()[name][PLACES[place]] == "no":
+        with pytest.raises((ValueError, TypeError), match=name):
+            place(selector, tmp_path)
+    else:
+        assert place(selector, tmp_path) == CASES[name][1]
+
+
+@pytest.mark.parametrize(
+    "first, second",
+    [
+        (tfe.Bucket("x", [1]), tfe.Bucket("x", [2])),
+        (tfe.Calendar("hour", of="at"), tfe.Calendar("hour", of="at", tz="+01:00")),
+        (tfe.Cross(["city", "city"], 9), tfe.Cross(["city", tfe.Category("city", [])], 9)),
+    ],
+)
+def test_a_checkpoint_knows_what_was_derived(first, second, tmp_path):
+    source = write(TABLE, tmp_path / "t.parquet")
+
+    def checkpoint(selector):
+        return tf.train.Checkpoint(it=iter(tfe.ArrowDataset(source, selector)))
+
+    path = checkpoint(first).write(tmp_path / "saved")
+    checkpoint(first).read(path).assert_consumed()
+    with pytest.raises(tf.errors.FailedPreconditionError):
+        checkpoint(second).read(path).expect_partial()
