@@ -36,7 +36,7 @@ def both(table, columns, **arguments):
 
 
 def by_pandas(times):
-    own = {"week": times.isocalendar().week}
+    own = {"week": times.isocalendar().week, "weekday": times.day_of_week}
     return {field: list(own[field] if field in own else getattr(times, field)) for field in FIELDS}
 
 

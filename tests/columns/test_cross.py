@@ -87,7 +87,7 @@ def test_shuffled_rows_keep_their_ids(form, batch_size, tmp_path):
     table = {"row": rows, "a": rows % 7, "b": pa.array(rows % 5, mask=rows % 11 == 0), "pad": rows}
     cross = Cross([Category("a", range(7)), Bucket("b", range(1, 5))], 10**6)
     source = write(table, tmp_path / "t", form, block_rows=900)
-    options = {"batch_size": batch_size, "shuffle": True, "shuffle_buffer_bytes": 50_000}
+    options = {"batch_size": batch_size, "shuffle": True, "shuffle_buffer_bytes": 80_000}
     dataset = tfe.ArrowDataset(source, ("row", cross), **options)
     assert sorted(elements(dataset.unbatch() if batch_size else dataset)) == [
         (row, crossed([row % 7 + 2, row % 5 + 1 if row % 11 else None], 10**6))

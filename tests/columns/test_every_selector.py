@@ -42,7 +42,8 @@ CASES = {
 def manual():
     """For each selector, the cells of its row by their headings."""
     text = re.search(r"^\| selector .*?\n\n", (ROOT / "docs/columns.md").read_text(), re.M | re.S)
-    headings, _, *rows = (line.strip("| ").split(" | ") for line in text[0].strip().splitlines())
+    lines = text[0].strip().splitlines()
+    headings, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
     return {
         name: dict(zip(headings, row, strict=True))
         for row in rows
