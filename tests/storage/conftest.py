@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 import uuid
 
 import pytest
@@ -37,6 +39,16 @@ def azurite(tmp_path_factory):
 @pytest.fixture(scope="session")
 def gcs(tmp_path_factory):
     yield from _started(servers.Gcs, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def pem(tmp_path_factory):
+    if not shutil.which("openssl"):
+        pytest.skip("openssl is not installed.")
+    path = tmp_path_factory.mktemp("tls") / "both.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *request.split(), "-keyout", path, "-out", path], check=True)
+    return path
 
 
 class Place:

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 import tensorflow as tf
 
+import tfdata_ext as tfe
+from tests.helpers import elements
 from tests.storage import servers
 
 PATIENCE = "TFDATA_EXT_RETRY_SECONDS"
@@ -68,3 +71,25 @@ def assert_no_secret(error):
     ]
     for secret in (*secrets, servers.ENVIRONMENT["AZURE_STORAGE_SAS_TOKEN"].split("sig=")[1][:12]):
         assert secret not in str(error)
+
+
+def ids(source, **options):
+    return values(tfe.ArrowDataset(source, "id", batch_size=1000, **options))
+
+
+def assert_same_rows(source, expected, conditions=None):
+    """In any order, by their ids. With a random generator, a filter on each column is tried."""
+
+    def by_id(own):
+        rows = elements(tfe.ArrowDataset(own, fill_nulls=True, shuffle=True))
+        return sorted(rows, key=lambda row: row["id"])
+
+    assert by_id(source) == by_id(expected)
+    for name in expected.column_names if conditions and len(expected) else ():
+        column, value = pc.field(name), expected[name][conditions.integers(len(expected))]
+        if isinstance(value, pa.StructScalar) and not value.type[0].type.num_fields:
+            column, value = pc.field(name, value.type[0].name), pc.struct_field(value, 0)
+        is_single = value.is_valid and not value.type.num_fields
+        condition = column >= value if is_single else column.is_null()
+        kept = expected.filter(condition)["id"].to_pylist()
+        assert sorted(ids(source, filter=condition)) == sorted(kept), condition

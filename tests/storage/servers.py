@@ -5,8 +5,10 @@ a server's `url`, and is read only under `ENVIRONMENT`.
 """
 
 import base64
+import email.utils
 import hmac
 import http.client
+import json
 import os
 import secrets
 import socket
@@ -138,6 +140,17 @@ class Minio(_Program):
     def url(self, key, port=None, bucket=BUCKET):
         options = f"endpoint_override=127.0.0.1:{port or self.port}&scheme=http&region=us-east-1"
         return f"s3://{bucket}/{key}?{options}"
+
+    def make_public(self, prefix):
+        """Lets anyone read a folder. It signs the request by Amazon's version 2."""
+        rule = {"Effect": "Allow", "Principal": "*", "Action": ["s3:GetObject", "s3:ListBucket"]}
+        rule["Resource"] = [f"arn:aws:s3:::{BUCKET}{own}" for own in ("", f"/{prefix}/*")]
+        target, date = f"/{BUCKET}?policy", email.utils.formatdate(usegmt=True)
+        key, secret = (ENVIRONMENT[f"AWS_{own}"] for own in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY"))
+        digest = hmac.digest(secret.encode(), f"PUT\n\n\n{date}\n{target}".encode(), "sha1")
+        headers = {"Date": date, "Authorization": f"AWS {key}:{base64.b64encode(digest).decode()}"}
+        policy = json.dumps({"Version": "2012-10-17", "Statement": [rule]})
+        assert self.request("PUT", target, policy, headers) == 204
 
     def put(self, key, data):
         if key.endswith("/"):

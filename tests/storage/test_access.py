@@ -1,8 +1,6 @@
 """Addresses, credentials and TLS: each mistake gets a quick error that names it."""
 
 import re
-import shutil
-import subprocess
 import time
 
 import pytest
@@ -15,16 +13,6 @@ from tests.storage.helpers import PATIENCE, SOON, assert_no_secret, numbered, pa
 from tests.storage.proxy import Proxy
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def pem(tmp_path_factory):
-    if not shutil.which("openssl"):
-        pytest.skip("openssl is not installed.")
-    path = tmp_path_factory.mktemp("tls") / "both.pem"
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(["openssl", *request.split(), "-keyout", path, "-out", path], check=True)
-    return path
 
 
 def with_tls(url):

@@ -10,6 +10,7 @@ from typing import Any
 
 # The kernels find their shared libraries only because these imports have loaded them.
 import pyarrow
+import pyarrow.fs
 import pyarrow.parquet
 import tensorflow as tf
 

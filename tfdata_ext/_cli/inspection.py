@@ -16,8 +16,9 @@ from tfdata_ext._columns.selectors import IsNull
 from tfdata_ext._huggingface.layouts import find_layout
 from tfdata_ext._huggingface.splits import Config
 from tfdata_ext._storage.location import Location
-from tfdata_ext._tables.blocks import read_columns
+from tfdata_ext._tables.blocks import read_blocks, read_columns
 from tfdata_ext._tables.items import TableItems
+from tfdata_ext._tables.parts import Part
 from tfdata_ext._tables.rows import Rows
 from tfdata_ext._tables.table import OpenTable, open_table
 
@@ -40,14 +41,14 @@ def _null_counts(table: OpenTable, names: list[str]) -> dict[str, int]:
         return counts
     reading = Reading(batch_size=_SCANNED_ROWS)
     structure = Planner(table.schema).plan([IsNull(name) for name in names])
-    items = TableItems(table, structure, Rows(range(table.rows)), reading)
-    shows_progress = sys.stderr.isatty() and table.rows > _SCANNED_ROWS
+    items = TableItems(table, structure, Rows(table.order), reading)
+    shows_progress = sys.stderr.isatty() and len(table.order) > _SCANNED_ROWS
     try:
         for index, batch in enumerate(IndexedDataset(items, reading, None).as_numpy_iterator()):
             for name in names:
                 counts[name] += int(np.count_nonzero(batch[name]))
             if shows_progress:
-                done = index * _SCANNED_ROWS / table.rows
+                done = index * _SCANNED_ROWS / len(table.order)
                 print(f"\rCounting nulls: {done:.0%}", end="", file=sys.stderr, flush=True)
     finally:
         if shows_progress:
@@ -67,13 +68,20 @@ def _cell(scalar: pa.Scalar) -> str:
     return cut("null" if value is None else repr(value) if isinstance(value, str) else str(value))
 
 
+def _live_values(part: Part, name: str, count: int) -> Iterator[pa.Array]:
+    if part.declared_schema is None:
+        yield from (piece.column(0) for piece in read_columns(part, [name], max(count, 1)))
+        return
+    live = part.live()
+    for row, piece in read_blocks(part, [name], np.flatnonzero(part.block_rows).tolist()):
+        yield piece.column(0).filter(live[row : row + piece.num_rows])
+
+
 def _first_cells(table: OpenTable, name: str, count: int) -> list[str]:
     cells: list[str] = []
     try:
-        for batch in (
-            batch for part in table.parts for batch in read_columns(part, [name], max(count, 1))
-        ):
-            cells += map(_cell, batch.column(0)[: count - len(cells)])
+        for values in (own for part in table.parts for own in _live_values(part, name, count)):
+            cells += map(_cell, values[: count - len(cells)])
             if len(cells) == count:
                 break
     except tf.errors.DataLossError:
@@ -85,17 +93,25 @@ def _label(name: str) -> str:
     return cut(name if name and name == name.strip(" ") else repr(name))
 
 
+def _row_count(part: Part) -> str:
+    if part.live_bits is None:
+        return f"{part.rows} rows"
+    live = np.count_nonzero(part.live())
+    return f"{live} rows, and {part.rows - live} deleted"
+
+
 def _files(table: OpenTable) -> Iterator[str]:
+    yield from (escaped(str(version)) for version in table.versions)
     yield f"Files: {len(table.all_parts):,}"
     yield from aligned(
         [
-            [escaped(str(part)), part.format.name.lower(), f"{part.rows} rows"]
+            [escaped(str(part)), part.format.name.lower(), _row_count(part)]
             for part in table.all_parts[:_LISTED_FILES]
         ]
     )
     if len(table.all_parts) > _LISTED_FILES:
         yield f"  and {len(table.all_parts) - _LISTED_FILES:,} more"
-    yield f"Rows: {table.rows}"
+    yield f"Rows: {len(table.order)}"
 
 
 def _columns(table: OpenTable, specs: dict[str, str], nulls: dict[str, int]) -> Iterator[str]:
@@ -131,7 +147,7 @@ def _report(table: OpenTable, row_count: int) -> Iterator[str]:
         raise
     yield from _columns(table, specs, nulls)
     yield from problems
-    if specs and (count := min(row_count, table.rows)):
+    if specs and (count := min(row_count, len(table.order))):
         yield from _first_rows(table, list(specs), count)
 
 

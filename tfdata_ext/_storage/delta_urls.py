@@ -1,14 +1,24 @@
 """Between a location and the address that `deltalake` has for it, which has its own client."""
 
+import contextlib
 import dataclasses
 import os
 import re
+import subprocess
 from collections.abc import Mapping
-from urllib.parse import quote, unquote, urlencode, urlsplit
+from urllib.parse import quote, unquote
 
+import pyarrow.fs
+
+from tfdata_ext._base import interruptible
 from tfdata_ext._storage.location import Location, StoreLocation
 from tfdata_ext._storage.store import patience_milliseconds
-from tfdata_ext._storage.url import Url
+from tfdata_ext._storage.table_urls import azure_settings, beside, is_uri, with_settings
+from tfdata_ext._storage.url import ACCOUNT_VARIABLE, Url
+
+_AZURE_SECRETS = ("AZURE_STORAGE_SAS_TOKEN", "AZURE_CLIENT_SECRET", "AZURE_FEDERATED_TOKEN_FILE")
+_ASK_FOR_TOKEN = ("az", "account", "get-access-token", "--resource", "https://storage.azure.com")
+_SECONDS_FOR_TOKEN = 30
 
 
 def _retries() -> dict[str, str]:
@@ -27,23 +37,53 @@ def _endpoint(options: Mapping[str, str]) -> str | None:
     return endpoint
 
 
+def _duration(seconds: str | None) -> str | None:
+    return seconds and f"{round(float(seconds) * 1000)}ms"
+
+
+def _s3_options(url: Url) -> dict[str, str | None]:
+    options = url.options
+    endpoint = (
+        _endpoint(options) or os.getenv("AWS_ENDPOINT_URL_S3") or os.getenv("AWS_ENDPOINT_URL")
+    )
+    region = options.get("region")
+    if not region and not endpoint:
+        # As Arrow does for the files. `deltalake` would take the machine's, or us-east-1.
+        with contextlib.suppress(OSError):
+            region = interruptible.call(lambda: pyarrow.fs.resolve_s3_region(url.authority))
+    is_virtual = url.is_set("force_virtual_addressing")
+    if is_virtual and endpoint:  # It wants the bucket's own host.
+        endpoint = endpoint.replace("://", f"://{url.authority}.", 1)
+    return {
+        "aws_endpoint_url": endpoint,
+        "aws_region": region,
+        "aws_skip_signature": "true" if url.is_set("anonymous") else None,
+        "aws_virtual_hosted_style_request": "true" if is_virtual else None,
+        "connect_timeout": _duration(options.get("connect_timeout")),
+        "timeout": _duration(options.get("request_timeout")),
+    }
+
+
+def _is_logged_in_to_azure() -> bool:
+    """Arrow tries the command line before a managed identity. `deltalake` must be told to."""
+    if any(map(os.getenv, _AZURE_SECRETS)):
+        return False
+    try:
+        subprocess.run(_ASK_FOR_TOKEN, capture_output=True, check=True, timeout=_SECONDS_FOR_TOKEN)
+    except (OSError, subprocess.SubprocessError):
+        return False
+    return True
+
+
 def _azure_address(url: Url) -> tuple[str, dict[str, str | None]]:
-    """From each of the four forms that pyarrow takes."""
-    user, _, host = url.authority.rpartition("@")
-    options, endpoint = url.options, None
-    if host.endswith((".dfs.core.windows.net", ".blob.core.windows.net")):
-        account, path = host.split(".")[0], f"/{user}{url.path}" if user else url.path
-    elif re.search("[.:]", host):
-        scheme = "http" if options.get("enable_tls") in ("false", "0") else "https"
-        account, path, endpoint = user, url.path, f"{scheme}://{host}/{user}"
-    else:
-        account, path = user, f"/{host}{url.path}"
-    kind = options.get("credential_kind")
+    path, settings = azure_settings(url)
+    kind = settings["kind"]
+    uses_cli = kind == "cli" or (kind in (None, "default") and _is_logged_in_to_azure())
     return f"az:/{path}", {
-        "azure_storage_account_name": account,
-        "azure_storage_endpoint": endpoint,
+        "azure_storage_account_name": settings["account"],
+        "azure_storage_endpoint": settings["endpoint"],
         "azure_skip_signature": "true" if kind == "anonymous" else None,
-        "azure_use_azure_cli": "true" if kind == "cli" else None,
+        "azure_use_azure_cli": "true" if uses_cli else None,
     }
 
 
@@ -63,15 +103,16 @@ def delta_address(folder: Location) -> tuple[str, dict[str, str]]:
         return folder.absolute().path, {}
     # Unescaped, a # or a ? would end the path, and another table's log would be read.
     url = dataclasses.replace(folder.url, path=quote(folder.url.path, errors="surrogateescape"))
-    endpoint = _endpoint(url.options)
     options: dict[str, str | None]
-    if url.scheme == "s3":
-        uri = url.root + url.path
-        options = {"aws_endpoint_url": endpoint, "aws_region": url.options.get("region")}
-    elif url.scheme in ("gs", "gcs"):
+    if url.kind == "s3":
+        uri, options = url.root + url.path, _s3_options(url)
+    elif url.kind == "gs":
         user, _, bucket = url.authority.rpartition("@")
         uri = f"gs://{bucket}{url.path}"
-        options = {"google_base_url": endpoint, "google_skip_signature": "true" if user else None}
+        options = {
+            "google_base_url": _endpoint(url.options),
+            "google_skip_signature": "true" if user else None,
+        }
     else:
         uri, options = _azure_address(url)
     if any(value and value.startswith("http://") for value in options.values()):
@@ -83,38 +124,23 @@ def delta_folder(uri: str, storage_options: Mapping[str, str] | None) -> Locatio
     """The folder of a table that the user has opened. No secret is taken from its options."""
     given = {name.lower(): value for name, value in (storage_options or {}).items()}
 
-    def option(pattern: str) -> str | None:
-        return next((value for name, value in given.items() if re.fullmatch(pattern, name)), None)
+    def option(pattern: str) -> str:
+        return next((value for name, value in given.items() if re.fullmatch(pattern, name)), "")
 
-    scheme, _, rest = uri.partition("://")
-    endpoint = urlsplit(
-        option(r"(aws_|azure_(storage_)?)?endpoint(_url)?|(google_)?base_url") or ""
-    )
-    options = {"endpoint_override": endpoint.netloc, "scheme": endpoint.scheme}
-    if scheme in ("s3", "s3a"):
-        scheme, options["region"] = "s3", option("(aws_)?(default_)?region") or ""
-    elif scheme == "gs":
-        rest = "anonymous@" + rest if option("(google_)?skip_signature") == "true" else rest
-    elif scheme in ("az", "azure", "adl", "abfs", "abfss"):
-        container, _, host = rest.partition("/")[0].partition("@")
-        account = host.split(".")[0] or option("(azure_storage_)?account_name")
-        account = account or os.environ.get("AZURE_STORAGE_ACCOUNT_NAME", "")
-        if endpoint.netloc or not host:
-            place = f"{endpoint.netloc}/{container}" if endpoint.netloc else container
-            rest = f"{account}@{place}/{rest.partition('/')[2]}"
-        is_anonymous = option("(azure_)?skip_signature") == "true"
-        scheme = "abfs"
-        options = {
-            "enable_tls": "false" if endpoint.scheme == "http" else "",
-            "credential_kind": "anonymous" if is_anonymous else "",
-        }
-    query = urlencode({name: value for name, value in options.items() if value}, safe=":")
-    return _refuse_escapes(Location.of(f"{scheme}://{rest}?{query}" if rest else uri))
+    endpoint = option(r"(aws_|azure_(storage_)?)?endpoint(_url)?|(google_)?base_url")
+    is_virtual = option("(aws_)?virtual_hosted_style_request").lower() == "true"
+    if is_virtual:
+        endpoint = endpoint.replace(f"://{uri.split('/')[2]}.", "://", 1)
+    settings = {
+        "endpoint": endpoint,
+        "region": option("(aws_)?(default_)?region"),
+        "account": option("(azure_storage_)?account_name") or os.getenv(ACCOUNT_VARIABLE),
+        "anonymous": option("(aws_|google_|azure_)?skip_signature").lower() == "true",
+        "force_virtual_addressing": is_virtual,
+    }
+    return _refuse_escapes(with_settings(uri, settings))
 
 
 def delta_file(folder: Location, path: str) -> Location:
     """A file as the log names it: by an escaped path, or by a URI in a shallow clone."""
-    if "://" not in path:
-        return folder / unquote(path)
-    query = folder.url.query if isinstance(folder, StoreLocation) else ""
-    return Location.of(re.sub("^s3a:", "s3:", path) + "?" + query)
+    return beside(folder, path) if is_uri(path) else folder / unquote(path)

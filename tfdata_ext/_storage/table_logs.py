@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from tfdata_ext._storage.listing import FoundFile
 from tfdata_ext._storage.location import Location
 
-DELTA = "Delta Lake"
+DELTA, ICEBERG = "Delta Lake", "Iceberg"
 _LOG_FOLDERS = {"_delta_log": DELTA, ".hoodie": "Hudi", "_spark_metadata": "Spark streaming"}
 _HUDI_PARTITION_MARKERS = (".hoodie_partition_metadata", ".hoodie_partition_metadata.parquet")
 _ICEBERG_METADATA = re.compile(r"\.metadata\.json(\.gz)?$")
@@ -24,6 +24,10 @@ def is_delta_table(location: Location) -> bool:
     return location.is_folder() and (location / "_delta_log").is_folder()
 
 
+def is_iceberg_metadata(location: Location) -> bool:
+    return bool(_ICEBERG_METADATA.search(location.name)) and location.is_file()
+
+
 def _is_iceberg_table(folder: Location) -> bool:
     metadata = folder / "metadata"
     return metadata.is_folder() and any(
@@ -37,7 +41,7 @@ def _format_of(folder: Location) -> str | None:
             return table_format
     if any((folder / name).is_file() for name in _HUDI_PARTITION_MARKERS):
         return "Hudi"
-    return "Iceberg" if _is_iceberg_table(folder) else None
+    return ICEBERG if _is_iceberg_table(folder) else None
 
 
 def tables_around(files: list[FoundFile]) -> Iterator[LoggedTable]:
@@ -62,4 +66,4 @@ def tables_around(files: list[FoundFile]) -> Iterator[LoggedTable]:
             if top != start and (table_format := _format_of(top)):
                 yield LoggedTable(table_format, top)
             if top.name == "data" and _is_iceberg_table(top.parent):
-                yield LoggedTable("Iceberg", top.parent)
+                yield LoggedTable(ICEBERG, top.parent)

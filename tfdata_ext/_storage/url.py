@@ -1,20 +1,24 @@
 """The URLs of object stores, which may hold no secret."""
 
 import dataclasses
+import os
 import re
 from urllib.parse import parse_qsl, unquote
 
 _URL = re.compile(r"([A-Za-z][\w+.-]*)://([^/?]*)([^?]*)\??(.*)", re.DOTALL)
 _SECRET_OPTION = re.compile(r"sig|secret|token|password|key|credential(?!_kind)", re.IGNORECASE)
 # One of these ends most URLs, and none holds a slash.
-_WORD_OPTIONS = ("region", "scheme", "enable_tls", "credential_kind")
+_WORD_OPTIONS = ("region", "scheme", "enable_tls", "credential_kind", "anonymous")
 _MAX_PORT = 65535
-_MANGLED_URL = re.compile(r"(s3|gs|gcs|abfss?)://?(\S*)")
+_MANGLED_URL = re.compile(r"(s3[an]?|gs|gcs|az|abfss?)://?(\S*)")
 _S3 = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (and AWS_SESSION_TOKEN), or name AWS_PROFILE"
 _GCS = "a file that GOOGLE_APPLICATION_CREDENTIALS names"
 _AZURE = "AZURE_STORAGE_SAS_TOKEN, or in AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET"
 # Each scheme that is read, with where its credentials belong.
 _STORES = {"s3": _S3, "gs": _GCS, "gcs": _GCS, "abfs": _AZURE, "abfss": _AZURE}
+# Spark's and fsspec's names for them.
+_ALIASES = {"s3a": "s3", "s3n": "s3", "az": "abfs"}
+ACCOUNT_VARIABLE = "AZURE_STORAGE_ACCOUNT_NAME"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +33,8 @@ class Url:
         """None for a plain path. Refuses a URL with a secret, whatever its scheme."""
         if not (match := _URL.fullmatch(text)):
             return None
-        url = cls(match[1].lower(), match[2], unquote(match[3], errors="surrogateescape"), match[4])
+        scheme = _ALIASES.get(match[1].lower(), match[1].lower())
+        url = cls(scheme, match[2], unquote(match[3], errors="surrogateescape"), match[4])
         if url.scheme != "file" and url._has_secret():
             raise ValueError(
                 f"The {url.scheme}:// URL holds a password or a signature, which would end up in "
@@ -38,7 +43,18 @@ class Url:
             )
         if url.is_store:
             url._check_options()
-        return url
+        return url._with_account() if url.kind == "abfs" else url
+
+    def _with_account(self) -> "Url":
+        """fsspec names only the container."""
+        if re.search("[@.:]", self.authority):
+            return self
+        if not (account := os.getenv(ACCOUNT_VARIABLE)):
+            raise ValueError(
+                f"{self} names no storage account. Set {ACCOUNT_VARIABLE}, or write "
+                f"abfs://{self.authority}@ACCOUNT.dfs.core.windows.net/."
+            )
+        return dataclasses.replace(self, authority=f"{account}@{self.authority}")
 
     def _check_options(self) -> None:
         if any("/" in self.options.get(name, "") for name in _WORD_OPTIONS):
@@ -65,6 +81,14 @@ class Url:
     @property
     def is_store(self) -> bool:
         return self.scheme in _STORES
+
+    @property
+    def kind(self) -> str:
+        """The same for all schemes of one store."""
+        return {"gcs": "gs", "abfss": "abfs"}.get(self.scheme, self.scheme)
+
+    def is_set(self, option: str) -> bool:
+        return self.options.get(option, "").lower() in ("true", "1")
 
     @property
     def root(self) -> str:

@@ -13,20 +13,30 @@ from tfdata_ext._base import bridge
 from tfdata_ext._base.errors import reporting_damage
 from tfdata_ext._base.native import library
 from tfdata_ext._tables.parts import Format, Part
+from tfdata_ext._tables.renaming import Renaming
 
 _DERIVED_PIECE_ROWS = 64 << 10
 # Room for an ArrowArray or an ArrowSchema of Arrow's C data interface.
 _CStruct = ctypes.c_int64 * 10
 
 
-def _imported(array: ctypes.Array, schema: ctypes.Array) -> pa.RecordBatch:
-    return pa.RecordBatch._import_from_c(ctypes.addressof(array), ctypes.addressof(schema))
+def _imported(
+    array: ctypes.Array, schema: ctypes.Array, renaming: Renaming | None = None
+) -> pa.RecordBatch:
+    fields = pa.Schema._import_from_c(ctypes.addressof(schema))
+    if renaming:
+        fields = pa.schema(renaming.renamed(list(fields)))
+    return pa.RecordBatch._import_from_c(ctypes.addressof(array), fields)
+
+
+def _stored_names(part: Part, names: list[str]) -> ctypes.Array:
+    return bridge.strings([part.stored_name(name) for name in names])
 
 
 def _file_pieces(
     part: Part, names: list[str], blocks: list[int], piece_rows: int
 ) -> Iterator[tuple[int, pa.RecordBatch]]:
-    how = ctypes.c_bool(part.format == Format.PARQUET), bridge.strings(names)
+    how = ctypes.c_bool(part.format == Format.PARQUET), _stored_names(part, names)
     # Parquet's plain types cast to the declared ones. pyarrow's cast of a list view is not valid.
     options = ctypes.c_bool(part.declared_schema is None), ctypes.c_int64(piece_rows)
     (address,) = bridge.call("open_table", part.for_kernel, *how, *options)
@@ -37,7 +47,7 @@ def _file_pieces(
             bridge.call("start_block", table, *map(ctypes.c_int64, (block, len(rows))))
             row = rows.start
             while bridge.call("next_piece", table, array, schema)[0]:
-                piece = _imported(array, schema)
+                piece = _imported(array, schema, part.renaming)
                 yield row, piece
                 row += piece.num_rows
     finally:
@@ -120,7 +130,9 @@ def statistics(part: Part, names: list[str]) -> dict[str, Statistics]:
         return {}
     array, schema = _CStruct(), _CStruct()
     try:
-        bridge.call("parquet_statistics", part.for_kernel, bridge.strings(names), array, schema)
+        bridge.call(
+            "parquet_statistics", part.for_kernel, _stored_names(part, names), array, schema
+        )
     except pa.ArrowException:
         return {}
     columns = _imported(array, schema).columns
@@ -129,4 +141,4 @@ def statistics(part: Part, names: list[str]) -> dict[str, Statistics]:
 
 def encoded_bytes(part: Part, names: list[str]) -> np.ndarray:
     """For each of a Parquet file's row groups, the size of these columns before compression."""
-    return bridge.call("parquet_bytes", part.for_kernel, bridge.strings(names))
+    return bridge.call("parquet_bytes", part.for_kernel, _stored_names(part, names))

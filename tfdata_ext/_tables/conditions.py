@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from tfdata_ext._columns import arrow_types
 from tfdata_ext._columns.schema import Schema, check_readable
 from tfdata_ext._tables.dated_fields import as_dated, is_dated, with_dated_partitions, with_dates
+from tfdata_ext._tables.expressions import applied, fits
 from tfdata_ext._tables.parts import Derived, Part
 from tfdata_ext._tables.pruning import settle, without_dictionary
 from tfdata_ext._tables.reading_ahead import read_parts
@@ -19,13 +20,6 @@ from tfdata_ext._tables.row_flags import RowFlags
 from tfdata_ext._tables.table import OpenTable
 
 _EVALUATED_ROWS = 64 << 10
-
-
-def _apply(expression: pc.Expression, piece: pa.Table) -> pa.ChunkedArray:
-    import pyarrow.dataset  # Slow to import, and only a filter needs it.
-
-    scanner = pyarrow.dataset.dataset(piece).scanner({"keep": expression}, use_threads=False)
-    return scanner.to_table()["keep"]
 
 
 def _common_field(fields: list[pa.Field]) -> pa.Field:
@@ -61,17 +55,9 @@ def _referenced_fields(schema: Schema, expression: pc.Expression) -> list[pa.Fie
     fields = {name: _common_field(own) for name, own in stored.items()}
 
     def bind(fields: list[pa.Field]) -> pa.DataType:
-        return _apply(expression, pa.Table.from_batches([], pa.schema(fields))).type
+        return applied(expression, pa.Table.from_batches([], pa.schema(fields))).type
 
-    def fits(fields: list[pa.Field], rows: int = 0) -> bool:
-        try:
-            _apply(expression, pa.table({own.name: pa.nulls(rows, own.type) for own in fields}))
-        except pa.ArrowException:
-            return False
-        return True
-
-    # Whether two times may be compared shows only on a row.
-    needed = with_dates(list(fields.values()), text, lambda own: fits(own, rows=1))
+    needed = with_dates(list(fields.values()), text, lambda own: fits(expression, own, rows=1))
     try:
         result = bind(needed)
     except pa.ArrowException as error:
@@ -93,7 +79,7 @@ def _referenced_fields(schema: Schema, expression: pc.Expression) -> list[pa.Fie
         raise ValueError(f"filter={text} gives {result}. It must be a condition.")
     for field in [] if "FieldPath" in text else list(needed):
         others = [other for other in needed if other is not field]
-        if fits(others):
+        if fits(expression, others):
             needed = others
     return needed
 
@@ -132,7 +118,7 @@ def _rows_that_meet(
                 piece = piece.set_column(index, field.name, as_dated(field, column))
             elif column.type != field.type:
                 piece = piece.set_column(index, field.name, _widened(column, field.type))
-        return _apply(expression, piece).fill_null(False).to_numpy()
+        return applied(expression, piece).fill_null(False).to_numpy()
     except pa.ArrowException as error:
         raise ValueError(f"filter={expression} cannot be evaluated: {error}") from None
 

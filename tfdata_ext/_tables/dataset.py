@@ -18,8 +18,9 @@ class ArrowDataset(IndexedDataset):
     """Rows of Parquet files, Arrow IPC files or a table in memory. `len()` is exact.
 
     Args:
-        source: A path, glob or folder, or a list of those; a `pyarrow.Table` or `RecordBatch`; a
-            pandas, Polars or DuckDB table; or a dict of NumPy arrays. Memory is shared.
+        source: A path, glob or folder, a Delta or Iceberg table, a `pyarrow.dataset`, or a list of
+            those; a `pyarrow.Table` or `RecordBatch`; a pandas, Polars or DuckDB table; or a dict
+            of NumPy arrays. Memory is shared.
         columns: The structure of an element: a name, `Column`, `Category`, `Scale`, `Stack` or
             `IsNull`, a list (a dict by name), or tuples and dicts of those. None is all columns.
         filter: A `pyarrow.compute.Expression`, evaluated now, that rows must meet.
@@ -63,11 +64,12 @@ class ArrowDataset(IndexedDataset):
     ) -> None:
         reading = Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
         buffer_bytes = checks.integer("shuffle_buffer_bytes", shuffle_buffer_bytes)
-        table = open_table(source)
+        table = open_table(source, filter)
         structure = self._plan_columns(table.schema, columns, fill_nulls)
         rows = filtered_rows(table, filter)
-        if len(table.order) and not rows:
-            warn(f"filter={filter} keeps none of the {len(table.order)} rows.")
+        if not rows and (table.is_pruned or len(table.order)):
+            count = "table's" if table.is_pruned else len(table.order)
+            warn(f"filter={filter} keeps none of the {count} rows.")
         rows = subset_of(table, rows, subset, subset_by)
         items = TableItems(table, structure, rows, reading, buffer_bytes)
         super().__init__(items, reading, name)

@@ -179,7 +179,7 @@ class TimeseriesDataset(IndexedDataset):
             source, label_rows = array_source(source, inputs, labels, label_offset)
             inputs, labels = "source", None if labels is None else "labels"
 
-        table = open_live(source) if is_live(source) else open_table(source)
+        table = open_live(source) if is_live(source) else open_table(source, filter)
         filled_forward = _forward_filled(ffill, table.schema)
         plan = Plan(
             table.schema,

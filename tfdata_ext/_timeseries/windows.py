@@ -140,9 +140,11 @@ def _warn_of_lost_keys(
 
 def _check_row_numbers(timeline: Timeline, label_range: Any) -> None:
     """A time that is taken for a row number would put every window on one side of the split."""
-    rows = timeline.series.table.rows
+    table = timeline.series.table
     bounds = [own for own in label_range if own is not None and timeline.series.time is None]
-    if beyond := [own for own in bounds if row_number("label_range", own) > rows]:
+    beyond = [own for own in bounds if row_number("label_range", own) > table.rows]
+    rows = table.unpruned().rows if beyond else table.rows
+    if beyond := [own for own in beyond if row_number("label_range", own) > rows]:
         raise ValueError(
             f"label_range={label_range!r} counts rows, as there is no time=, and {beyond[0]} is no "
             f"row number in a table of {rows:,}. Pass time=, or None for an open end."

@@ -1,24 +1,18 @@
 #include "kernels/arrow/io/store.h"
 
 #include <algorithm>
-#include <any>
 #include <map>
 
-#include "arrow/filesystem/s3fs.h"
-#include "arrow/util/config.h"
-#include "arrow/util/thread_pool.h"
 #include "arrow/util/uri.h"
 #include "kernels/arrow/base/result.h"
 #include "kernels/arrow/io/environment.h"
+#include "kernels/arrow/io/s3_client.h"
 #include "kernels/arrow/io/store_fault.h"
 
 namespace tfdata_ext {
 namespace {
 
 namespace fs = arrow::fs;
-
-// Arrow gives an S3 client as many connections as its executor has threads.
-constexpr int kS3Connections = 96;
 
 // A client is made anew when the program changes one of these.
 std::string Settings() {
@@ -29,40 +23,8 @@ std::string Settings() {
         "GOOGLE_APPLICATION_CREDENTIALS", kAzureTokenVariable}) {
     settings += Variable(name) + '\n';
   }
+  for (const char* name : kProxyVariables) settings += Variable(name) + '\n';
   return settings;
-}
-
-// Enough that one bad page does not restart a long listing. The waiting is left
-// to Request, which can stop at any time.
-struct FewRetries : fs::S3RetryStrategy {
-  bool ShouldRetry(const AWSErrorDetail& error, int64_t retries) override {
-    return error.should_retry && retries < 2;
-  }
-  int64_t CalculateDelayBeforeNextRetry(const AWSErrorDetail&,
-                                        int64_t retries) override {
-    return 10 << retries;
-  }
-};
-
-arrow::Result<std::shared_ptr<fs::FileSystem>> OpenS3(const std::string& uri,
-                                                      std::string* base) {
-  static const auto* const threads = new std::shared_ptr(
-      Unwrap(arrow::internal::ThreadPool::Make(kS3Connections)));
-  const arrow::io::IOContext context(threads->get());
-  const std::shared_ptr<fs::S3RetryStrategy> retries =
-      std::make_shared<FewRetries>();
-#if ARROW_VERSION_MAJOR >= 26
-  // S3 is a library of its own, which importing pyarrow.fs has loaded.
-  return fs::FileSystemFromUriAndOptions(uri, {{"retry_strategy", retries}},
-                                         context, base);
-#elif defined(ARROW_S3)
-  ARROW_RETURN_NOT_OK(fs::EnsureS3Initialized());
-  ARROW_ASSIGN_OR_RAISE(auto options, fs::S3Options::FromUri(uri, base));
-  options.retry_strategy = retries;
-  return fs::S3FileSystem::Make(options, context);
-#else
-  return arrow::Status::NotImplemented("This pyarrow was built without S3");
-#endif
 }
 
 std::string UriForArrow(const StoreUrl& url) {
@@ -128,11 +90,11 @@ std::shared_ptr<Client> Store::Connect(const StoreUrl& url) {
     return client_;
 
   auto client = std::make_shared<Client>();
-  const std::string uri = UriForArrow(url);
   client->settings = settings;
-  client->files = Answer(url, url.kind == StoreUrl::kS3
-                                  ? OpenS3(uri, &client->base)
-                                  : fs::FileSystemFromUri(uri, &client->base));
+  client->files =
+      Answer(url, url.kind == StoreUrl::kS3
+                      ? OpenS3(url, &client->base)
+                      : fs::FileSystemFromUri(UriForArrow(url), &client->base));
   while (client->base.ends_with('/')) client->base.pop_back();
   std::lock_guard lock(mutex_);
   return client_ = client;

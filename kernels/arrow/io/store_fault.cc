@@ -33,6 +33,13 @@ std::string Reason(const arrow::Status& status) {
   return text.substr(0, text.find_last_not_of(". ") + 1);
 }
 
+bool HasAny(const std::string& text,
+            std::initializer_list<const char*> phrases) {
+  return std::ranges::any_of(phrases, [&](const char* phrase) {
+    return text.find(phrase) != text.npos;
+  });
+}
+
 const char* CredentialsAdvice(StoreUrl::Kind kind) {
   switch (kind) {
     case StoreUrl::kS3:
@@ -61,6 +68,11 @@ const char* EndpointAdvice(const StoreUrl& url, const std::string& reason) {
       reason.find("CA cert") != reason.npos) {
     return "Check the endpoint. To trust its certificate, name the file of its "
            "authority in SSL_CERT_FILE before Python starts.";
+  }
+  if (url.kind == StoreUrl::kS3 &&
+      HasAny(reason, {"Operation too slow", "Timeout was reached"})) {
+    return "Check the endpoint and the network, and try again. If the store is "
+           "slow, add request_timeout=60 or connect_timeout=10 to the URL.";
   }
   if (Store::Of(url).has_answered) return "Check the network, and try again.";
   return url.kind == StoreUrl::kAzure
@@ -102,9 +114,7 @@ std::string WithoutSecrets(std::string text) {
 Error StoreFault(const StoreUrl& url, const arrow::Status& status) {
   const std::string reason = Reason(status);
   const auto says = [&](std::initializer_list<const char*> phrases) {
-    return std::ranges::any_of(phrases, [&](const char* phrase) {
-      return reason.find(phrase) != reason.npos;
-    });
+    return HasAny(reason, phrases);
   };
   const int number = arrow::internal::ErrnoFromStatus(status);
   const int http = HttpStatus(reason);
@@ -124,15 +134,26 @@ Error StoreFault(const StoreUrl& url, const arrow::Status& status) {
         .At(url.text)
         .Advise("Check the URL, or put the object back.");
   }
+  // Credentials that have worked are more likely cut off from their issuer than
+  // withdrawn, unless it says so.
+  const bool lacks_token =
+      says({"Could not create a OAuth2", "Failed to get token",
+            "GetToken(): ", "didn't get the token"});
+  if (lacks_token && Store::Of(url).has_answered &&
+      !HasAny(status.message(), {"invalid_grant", "invalid_client"})) {
+    return Error(Error::kUnavailable, "its token cannot be renewed (", reason,
+                 ")")
+        .At(url.text)
+        .Advise("Check the network and the credentials, and try again.");
+  }
   // S3 refuses an expired token with 400, and a reply to HEAD has no body.
-  if (http == 401 || http == 403 ||
+  if (http == 401 || http == 403 || lacks_token ||
       says({"Error ACCESS_DENIED", "Error SIGNATURE_DOES_NOT_MATCH",
             "Error INVALID_ACCESS_KEY_ID", "Error INVALID_SIGNATURE",
             "Error INVALID_CLIENT_TOKEN_ID", "Error MISSING_AUTHENTICATION",
             "Error REQUEST_EXPIRED", "Error REQUEST_TIME_TOO_SKEWED",
             "ExpiredToken", "InvalidToken", "status 400) during HeadObject",
-            "Status(PERMISSION_DENIED", "Status(UNAUTHENTICATED",
-            "Could not create a OAuth2", "Failed to get token"})) {
+            "Status(PERMISSION_DENIED", "Status(UNAUTHENTICATED"})) {
     return Error(Error::kPermissionDenied, "access is denied (", reason, ")")
         .At(url.text)
         .Advise(CredentialsAdvice(url.kind));
