@@ -103,6 +103,7 @@ class CategoryValues:
         values = _as_list(name, values)
         kind = _kind_of(name, values)
         is_text = kind in TEXT_KINDS
+        check_size(name, len(values), sum(map(len, values)) if is_text else 0)  # Before any copy.
         try:
             texts = pa.array(values if is_text else (b"%d" % v for v in values), pa.large_binary())
         except UnicodeError as error:

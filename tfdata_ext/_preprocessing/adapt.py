@@ -19,6 +19,7 @@ from tfdata_ext._huggingface.split_names import by_convention
 from tfdata_ext._huggingface.splits import check_split
 from tfdata_ext._preprocessing.progress import status_line
 from tfdata_ext._tables.live_datasets import is_live
+from tfdata_ext._tables.row_widths import widest_row_bytes
 from tfdata_ext._tables.rows import Rows, filtered_rows
 from tfdata_ext._tables.scan import scan
 from tfdata_ext._tables.subsets import subset_of
@@ -28,6 +29,7 @@ from tfdata_ext._tables.table import OpenTable, open_table
 _BATCH_CELLS = 4 << 20
 _LIST_CELLS = 256
 _MAX_BATCH_ROWS = 256 << 10
+_BATCH_TEXT_BYTES = 16 << 20
 _MAX_THREADS = 8
 
 
@@ -59,7 +61,9 @@ def _summarize(
     table: OpenTable, rows: Rows, feeds: list[tuple[Output, Summary]], show: Callable[[str], None]
 ) -> None:
     cells = sum(_LIST_CELLS if output.leaves[0].levels else 1 for output, _ in feeds)
-    batch_size = min(max(_BATCH_CELLS // cells, 1), _MAX_BATCH_ROWS)
+    counted = {leaf.path[0] for output, _ in feeds for leaf in output.leaves if leaf.tallies}
+    by_text = int(_BATCH_TEXT_BYTES / max(widest_row_bytes(table, counted), 1))
+    batch_size = max(min(_BATCH_CELLS // cells, by_text, _MAX_BATCH_ROWS), 1)
     summaries = list({id(summary): summary for _, summary in feeds}.values())
     outputs = tuple(tuple(output for output, own in feeds if own is one) for one in summaries)
     pool = ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MAX_THREADS))
