@@ -43,6 +43,21 @@ struct Scaling {
   double center = 0;
   double scale = 1;
   bool log = false;
+  // These first bring a time to the unit that the statistics are in.
+  double multiplier = 1;
+  double divisor = 1;
+  // If not empty, one for each position of the last axis, in place of the above
+  // and of the leaf's fill.
+  std::vector<double> centers, scales, nulls;
+};
+
+// How a Category writes its values, so that a key has one text in any type.
+struct KeyForm {
+  enum Uuids { kAsStored, kAsBytes, kAsText };
+
+  // Not 0 for a column of times.
+  int64_t tick_nanoseconds = 0;
+  Uuids uuids = kAsStored;
 };
 
 // How to make a tensor from the values at the end of one path into a column.
@@ -101,6 +116,8 @@ struct Leaf {
   std::optional<Scaling> scaling;
   // Gives one string for a batch, its tally (see tally.h), instead of values.
   bool tallies = false;
+  // For `coding` and `tallies`. Without it, a value's text is that of texts.h.
+  std::optional<KeyForm> key_form;
 
   // Its results take the place of the values, before any fill and cast.
   std::shared_ptr<const Derivation> derivation;
