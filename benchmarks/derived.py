@@ -43,7 +43,7 @@ def _by_keras(path: Path, columns: tuple, buckets: list, reading: dict) -> tf.da
         (ids, _), _ = element
         derived = [at // 3_600_000 % 24, (at // 86_400_000 + 3) % 7]
         for layer, own in zip(layers, raw, strict=True):
-            derived.append(tf.where(tf.math.is_nan(own), tf.constant(0, tf.int64), layer(own) + 1))
+            derived.append(tf.cast(tf.where(tf.math.is_nan(own), 0, layer(own) + 1), tf.int64))
         derived += [crossing((ids[:, first], ids[:, second])) + 1 for first, second in CROSSED]
         return element, tf.stack(derived, axis=1)
 

@@ -18,7 +18,7 @@ from tfdata_ext._base.eager import op_input
 def encode(message: dict[str, Any]) -> tuple[bytes, list[Any]]:
     """The bytes, and the arrays that they refer to."""
     places: dict[int, int] = {}
-    arrays = []
+    arrays: list[Any] = []
 
     def parts(value: Any) -> Iterator[bytes]:
         if isinstance(value, str):

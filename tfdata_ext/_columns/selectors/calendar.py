@@ -241,7 +241,7 @@ class Calendar(Selector):
 
     def _clocks(self, time: TimeType, values: tf.Tensor, is_null: tf.Tensor) -> tf.Tensor:
         """Seconds by the clock that the model was trained on, whatever zone a request is in."""
-        zone = self._zone_of(time, self._time and self._time.zone)
+        zone = self._zone_of(time, self._time.zone if self._time else None)
         if time.kind == "written":
             texts = values if values.dtype == tf.string else tf.strings.as_string(values)
             return date_ops.written_clocks(self._column(), tf.where(is_null, "1970", texts), zone)

@@ -55,7 +55,7 @@ class Cross(Selector):
         >>> table = pa.table({"city": ["Oslo", "Oslo", None], "age": [20, 30, 20]})
         >>> cross = tfe.Cross(["city", tfe.Bucket("age", [18, 65])], 1000)
         >>> [int(id) for id in tfe.ArrowDataset(table, cross)]
-        [0, 0, 0]
+        [154, 154, 0]
     """
 
     selectors: Iterable[Any]
