@@ -21,6 +21,7 @@ from benchmarks import (
     fit,
     growth,
     harness,
+    lanes,
     packing,
     panels,
     report,
@@ -72,6 +73,7 @@ def machine() -> dict:
 def parse_flags(arguments: list[str] | None) -> argparse.Namespace:
     parts = [
         *WORKLOADS,
+        "lanes",
         "packing",
         "adapt",
         "panels",
@@ -133,6 +135,11 @@ def run(options: argparse.Namespace) -> None:
             record(measured.speed)
             results["fetched"] = measured.fetched
             print("\n" + stores.bytes_table(measured.fetched))
+    if "lanes" in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            speeds, results["lanes"] = lanes.measure_lanes(Path(folder), options.scale, CHECK_SCALE)
+        record(speeds)
+        print("\n" + lanes.figures_table(results["lanes"]))
     if "growth" in chosen:
         with tempfile.TemporaryDirectory() as folder:
             results["growth"] = growth.measure_growth(Path(folder), options.scale)

@@ -132,14 +132,14 @@ CASES = {
 }
 
 
-def _measure_here(name: str, folder: Path, scale: float) -> dict:
-    make = CASES[name](folder, scale)
+def _measure_here(prepare: Callable[[], Maker]) -> dict:
+    make = prepare()
     consume(tf.data.Dataset.range(1))  # TensorFlow's own start is not ours.
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before, start = _megabytes("VmRSS"), time.perf_counter()
     dataset = make()
     next(iter(dataset))
-    result = {"case": name, "first_batch_seconds": time.perf_counter() - start}
+    result = {"first_batch_seconds": time.perf_counter() - start}
     if isinstance(dataset, Passes):
         result["epoch_seconds"] = seconds(partial(sum, map(len, dataset)))
     else:
@@ -147,6 +147,12 @@ def _measure_here(name: str, folder: Path, scale: float) -> dict:
     result["added_peak_megabytes"] = _megabytes("VmHWM") - before
     del dataset
     return {**result, "kept_megabytes": _megabytes("VmRSS") - before}
+
+
+def measure_apart(prepare: Callable[[], Maker]) -> dict:
+    """In a process of its own, since memory that one case has freed would hide the next's peak."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_measure_here, prepare).result()
 
 
 def _write_other_tables(folder: Path, scale: float) -> None:
@@ -165,9 +171,7 @@ def measure_growth(folder: Path, scale: float) -> list[dict]:
     tables.write_parquet(tables.random_table(tables.ROWS * scale), folder / "table.parquet")
     words = text.write_corpus(folder / "corpus.txt", int(600_000 * scale))
     tfe.Vocab(words).save(folder / "vocab.txt")
-    results = []
-    for name in CASES:
-        # A process for each, since memory that one has freed would hide the next one's peak.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            results.append(pool.submit(_measure_here, name, folder, scale).result())
-    return results
+    return [
+        {"case": name, **measure_apart(partial(case, folder, scale))}
+        for name, case in CASES.items()
+    ]

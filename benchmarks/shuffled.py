@@ -47,10 +47,9 @@ def _permuted_stack(pool: pa.Table) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate(parts).take(order, axis=0), pool["label"].to_numpy().take(order)
 
 
-def _parquet(
-    folder: Path, scale: float, columns: Any, permuted: Callable[[pa.Table], Any]
+def against_pools(
+    path: Path, columns: Any = None, permuted: Callable[[pa.Table], Any] = _permuted_columns
 ) -> Workload:
-    path = write_parquet(random_table(ROWS * scale), folder / "table.parquet")
     file = pq.ParquetFile(path)
     ours = tfe.ArrowDataset(path, columns, batch_size=BATCH, shuffle=True)
     pools = tf.data.Dataset.from_generator(
@@ -71,11 +70,12 @@ def _parquet(
 
 
 def shuffled_parquet(folder: Path, scale: float) -> Workload:
-    return _parquet(folder, scale, None, _permuted_columns)
+    return against_pools(write_parquet(random_table(ROWS * scale), folder / "table.parquet"))
 
 
 def shuffled_stack(folder: Path, scale: float) -> Workload:
-    return _parquet(folder, scale, (tfe.Stack(FEATURES), "label"), _permuted_stack)
+    path = write_parquet(random_table(ROWS * scale), folder / "table.parquet")
+    return against_pools(path, (tfe.Stack(FEATURES), "label"), _permuted_stack)
 
 
 def shuffled_tabular(folder: Path, scale: float) -> Workload:

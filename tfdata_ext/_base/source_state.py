@@ -1,47 +1,37 @@
 """The state that a source shares with its iterators and copies: seed, epoch, table in memory."""
 
 import functools
-import secrets
 from collections.abc import Iterable
 
 import tensorflow as tf
 
-from tfdata_ext._base import tf_private
+from tfdata_ext._base import released_twin, tf_private, workers
 from tfdata_ext._base.checks import INT64_MAX
 from tfdata_ext._base.eager import can_capture, eagerly
-from tfdata_ext._base.errors import warn
 from tfdata_ext._base.native import ops
 from tfdata_ext._base.reading import Reading
-
-
-def _draw_seed(reading: Reading) -> int:
-    if not reading.shuffle:
-        return 0  # The same graph in every run, so that `snapshot` finds its files.
-    if reading.seed is not None:
-        return reading.seed
-    global_seed = tf_private.global_seed()
-    if global_seed is None and not tf.executing_eagerly():
-        global_seed = tf.compat.v1.get_default_graph().seed
-    if global_seed is not None:
-        return int(global_seed) & INT64_MAX
-    if tf_private.is_op_determinism_enabled():
-        warn(
-            "Op determinism is on, but shuffle=True has no seed, so each run has another order. "
-            "Pass seed=, or call tf.random.set_seed."
-        )
-    return secrets.randbits(63)
+from tfdata_ext._base.seeds import draw_seed
 
 
 class SourceState:
-    """Owns the variant tensor that a source's op takes as its `state` input."""
+    """Owns the variant tensor that a source's op takes as its `state` input.
+
+    Attributes:
+        seed: The one in use.
+        is_seed_repeatable: Whether it was given, or a restart derives it again.
+    """
 
     def __init__(
-        self, reading: Reading, table_ticket: int = 0, paths: Iterable[bytes] = ()
+        self, reading: Reading, table_ticket: int = 0, paths: Iterable[bytes] = (), size: int = 0
     ) -> None:
-        seed = _draw_seed(reading)
+        paths = list(paths)
+        self.seed, self.is_seed_repeatable = draw_seed(reading, size or len(paths))
+        is_share_of_job = reading.has_shard and workers.process()[0] > 1
         # Made outside any trace, so that each call of a tf.function takes the next epoch.
         with eagerly():
-            self._tensor = ops.ext_source_state(seed, table_ticket, list(paths), reading.shuffle)
+            self._tensor = ops.ext_source_state(
+                self.seed, table_ticket, paths, reading.shuffle, is_share_of_job
+            )
 
     def tensor(self) -> tf.Tensor:
         """The state, as the graph being built can hold it."""
@@ -60,6 +50,15 @@ class SourceState:
             raise ValueError(f"seek reaches epoch {epoch}, and the last is 2**62 - 1.")
         with tf.device("CPU"):
             ops.ext_seek_source(self._tensor, epoch, skipped)
+
+    def reseed(self, seed: int) -> None:
+        """Says which seed the iterators that have not begun use."""
+        self.seed = seed
+        with eagerly():
+            ops.ext_reseed_source(self._tensor, seed)
+
+    def offer_released(self, make_twin: released_twin.TwinMaker) -> None:
+        released_twin.offer(self._tensor, make_twin)
 
     def seeking(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
         """`dataset`, which reads and drops the elements that `seek` passes over."""

@@ -1,6 +1,7 @@
 """Every use of TensorFlow's private names, so that an upgrade has one place to check."""
 
 import re
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -23,8 +24,10 @@ __all__ = [
     "execute",
     "global_seed",
     "handle_of",
+    "has_collective_workers",
     "in_save_context",
     "inputs_of",
+    "is_making_a_workers_dataset",
     "is_op_determinism_enabled",
     "is_unordered_map",
     "is_unseeded",
@@ -34,6 +37,7 @@ __all__ = [
     "nest",
     "repeat_count",
     "structure",
+    "variant_of",
 ]
 
 # A dataset op that lacks only output_types, output_shapes, metadata and any input_dataset.
@@ -51,11 +55,24 @@ class _Dataset(tf.data.Dataset):
 
 
 class Source(_Dataset, DatasetSource):
-    """The dataset that `op` makes."""
+    """The dataset that `op` makes. One that `is_sharded` turns TensorFlow's sharding off."""
 
-    def __init__(self, op: Op, spec: Any, name: str | None) -> None:
+    def __init__(self, op: Op, spec: Any, name: str | None, is_sharded: bool = False) -> None:
         self._spec, self._name = spec, name
-        super().__init__(op(**self._common_args))
+        variant, options = op(**self._common_args), tf.data.Options()
+        if is_sharded:
+            options.experimental_distribute.auto_shard_policy = (
+                tf.data.experimental.AutoShardPolicy.OFF
+            )
+            # As `with_options`, which would give a dataset of another class.
+            variant = tf.raw_ops.OptionsDataset(
+                input_dataset=variant,
+                serialized_options=options._to_proto().SerializeToString(),
+                **self._flat_structure,
+            )
+        super().__init__(variant)
+        self._options_attr = options
+        options._set_mutable(False)
 
 
 class Transformation(_Dataset, UnaryDataset):
@@ -90,6 +107,23 @@ def execute(
     """Runs an op eagerly, so that `manager` can cancel it."""
     flat_attrs = tuple(part for attr in attrs.items() for part in attr)
     return execute_with_cancellation(op.encode(), outputs, inputs, flat_attrs, context(), manager)
+
+
+def variant_of(dataset: tf.data.Dataset) -> tf.Tensor:
+    return dataset._variant_tensor
+
+
+def has_collective_workers() -> bool:
+    """Whether a MultiWorkerMirroredStrategy has been made for a cluster, in scope or not."""
+    return bool(context()._collective_leader)
+
+
+def is_making_a_workers_dataset() -> bool:
+    """Whether this is within `distribute_datasets_from_function`, which leaves no other sign."""
+    frame = sys._getframe().f_back
+    while frame and "datasets_from_function" not in frame.f_code.co_name:
+        frame = frame.f_back
+    return frame is not None
 
 
 def handle_of(iterator: tf.data.Iterator) -> tf.Tensor:

@@ -108,7 +108,7 @@ class HuggingFaceDataset(ArrowDataset):
             return conventions.decode_images(planned, parts if type(planned) is tuple else parts[0])
 
         decoded = self.map(decode, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
-        decoded.seek = self.seek
+        decoded.seek, decoded.keys = self.seek, self.keys
         return decoded
 
 

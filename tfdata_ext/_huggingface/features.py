@@ -11,7 +11,7 @@ from tfdata_ext._columns.leaves import Leaf, Output
 from tfdata_ext._columns.planner import Conventions
 from tfdata_ext._columns.schema import ColumnPath
 from tfdata_ext._columns.selectors import Column
-from tfdata_ext._huggingface.images import ImageDecoder
+from tfdata_ext._huggingface.images import ADDED_ROW, ImageDecoder
 from tfdata_ext._tables.parts import FILE_COLUMN, ROW_COLUMN
 
 _FILE_MEMBERS = ("bytes", "path")
@@ -57,6 +57,7 @@ class FeatureConventions(Conventions):
             if "row" in element:
                 rows = tf.strings.as_string(element["row"])
                 places = tf.strings.join([element["file"], ", row ", rows, " ", places])
+                places = tf.where(element["file"] == b"", ADDED_ROW, places)
             return decoder.decode(element["bytes"], element["path"], places)
         if isinstance(structure, dict):
             return {key: self.decode_images(own, element[key]) for key, own in structure.items()}

@@ -10,6 +10,8 @@ from tfdata_ext._base.native import ops
 from tfdata_ext._columns.selectors import Column
 
 _MODE_CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4}
+# Stands for the place of a row that `pad_remainder` has added.
+ADDED_ROW = b"\0"
 
 
 def _with_channels(image: tf.Tensor, wanted: int | None) -> tf.Tensor:
@@ -102,12 +104,14 @@ class ImageDecoder:
                 pixels = self._pixels(data, path, place)
             return self._fitted(pixels, place)
 
-        if self.fill is None:
-            return decoded()
-        sizes = [size or 0 for size in self.shape]
-        return tf.ensure_shape(
-            tf.cond(is_null, lambda: tf.fill(sizes, self.fill), decoded), self.shape
-        )
+        is_filled = place == ADDED_ROW if self.fill is None else is_null
+
+        def filled() -> tf.Tensor:
+            zero = tf.zeros([], self.dtype)
+            value = zero if self.fill is None else tf.where(place == ADDED_ROW, zero, self.fill)
+            return tf.fill([size or 0 for size in self.shape], value)
+
+        return tf.ensure_shape(tf.cond(is_filled, filled, decoded), self.shape)
 
     def _pixels(self, data: tf.Tensor, path: tf.Tensor, place: tf.Tensor) -> tf.Tensor:
         allow_wide = float(self.dtype.max) >= 2**16 - 1

@@ -1,115 +1,102 @@
-"""Estimates how much memory each block takes once it is decoded.
+"""Estimates how much memory each row group or record batch takes once it is decoded.
 
-A shuffle's pools follow these estimates, so they must stay the same in later releases.
+A shuffle's windows follow the estimates for all columns, so those must stay the same in later
+releases, and cannot depend on the selection or on where a file lies.
 """
 
 import contextlib
+import dataclasses
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import tensorflow as tf
 
 from tfdata_ext._columns import arrow_types
-from tfdata_ext._columns.schema import ColumnPath
-from tfdata_ext._tables.blocks import encoded_bytes, read_columns
+from tfdata_ext._storage.location import for_each
+from tfdata_ext._tables.blocks import decoded_bytes, read_columns
 from tfdata_ext._tables.parts import Format, Part
 from tfdata_ext._tables.table import OpenTable
 
+OFFSET_BYTES = 4
+MAX_BYTES = 2**62
 _SAMPLED_FILES = 4
-_SAMPLED_ROWS = 1024
-_OFFSET_BYTES = 4
-_MAX_BYTES = 2**62
 
 
-def _fixed_bytes(logical: arrow_types.Logical) -> int | None:
+@dataclasses.dataclass
+class BlockSizes:
+    """With an entry for each block of each part. The bytes are those of one row."""
+
+    rows: np.ndarray
+    selected_bytes: np.ndarray
+    all_bytes: np.ndarray
+
+    @property
+    def bounds(self) -> np.ndarray:
+        return np.cumsum([0, *self.rows], dtype=np.int64)
+
+
+def fixed_bytes(logical: arrow_types.Logical) -> int | None:
     """A row's size, where the type gives it."""
     if isinstance(logical, arrow_types.Scalar) and logical.dtype != tf.string:
         return max(logical.arrow.bit_width // 8, 1) if logical != arrow_types.NULL else 1
     if isinstance(logical, arrow_types.ListOf) and logical.level.size is not None:
-        item = _fixed_bytes(logical.item)
+        item = fixed_bytes(logical.item)
         return item and item * logical.level.size
     return None
 
 
-def _items(lists: pa.Array) -> pa.Array:
-    """A slice of the child. pyarrow's flatten() aborts the process on some maps."""
-    if isinstance(lists, pa.FixedSizeListArray):
-        size = lists.type.list_size
-        return lists.values.slice(lists.offset * size, len(lists) * size)
-    if isinstance(lists, pa.ListViewArray | pa.LargeListViewArray):
-        return lists.values
-    return lists.values[lists.offsets[0].as_py() : lists.offsets[-1].as_py()]
+def _sizes_by_type(schema: pa.Schema) -> dict[str, int | None]:
+    return {field.name: fixed_bytes(arrow_types.logical_type(field.type)) for field in schema}
 
 
-def _plain_bytes(array: pa.Array, members: ColumnPath) -> int:
-    """The size without dictionaries, which Parquet's metadata can understate a thousandfold."""
-    if len(array) == 0:
-        return 0
-    if isinstance(array, pa.ExtensionArray):
-        return _plain_bytes(array.storage, members)
-    if isinstance(array, pa.DictionaryArray):
-        return _plain_bytes(array.dictionary, members) * len(array) // max(len(array.dictionary), 1)
-    if isinstance(array, pa.StructArray) and members and members[0] in array.type.names:
-        return _plain_bytes(array.field(members[0]), members[1:])
-    if isinstance(array, pa.MapArray) and members:
-        side = _items(array).field(int(members[0] == "value"))
-        return _OFFSET_BYTES * len(array) + _plain_bytes(side, members[1:])
-    if arrow_types.is_list(array.type):
-        return _OFFSET_BYTES * len(array) + _plain_bytes(_items(array), members)
-    if array.type in (pa.string(), pa.binary(), pa.large_string(), pa.large_binary()):
-        return _OFFSET_BYTES * len(array) + pc.sum(pc.binary_length(array), min_count=0).as_py()
-    fixed = _fixed_bytes(arrow_types.logical_type(array.type))
-    return array.nbytes if fixed is None else fixed * len(array)
+def _sampled_bytes(parts: list[Part]) -> dict[str, float]:
+    """A row's size in each column whose type leaves that open, which no IPC header gives."""
+    sampled: dict[str, float] = {}
+    for part in parts[:: -(-len(parts) // _SAMPLED_FILES) or 1]:
+        schema = part.stored_schema
+        sizes = _sizes_by_type(schema)
+        names = [name for name, size in sizes.items() if not size and schema.names.count(name) == 1]
+        # Damage is reported when the batch's turn comes, if it is in a selected column.
+        with contextlib.suppress(tf.errors.DataLossError, ValueError):
+            batch = next(read_columns(part, names), None) if names else None
+            for name in names if batch else ():
+                sampled[name] = max(sampled.get(name, 0), batch[name].nbytes / len(batch))
+    return sampled
 
 
-def _counts_as_sample(array: pa.Array) -> bool:
-    """Format 1 leaves out a sample with invalid values, unless they are plain strings."""
-    values = array.dictionary if isinstance(array, pa.DictionaryArray) else array
-    try:
-        if values.type != pa.string():
-            values.validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
+def _by_types(part: Part, names: set[str], sampled: dict[str, float]) -> np.ndarray:
+    """For each block, the bytes of the selected columns and of all."""
+    sizes = _sizes_by_type(part.stored_schema)
+    each = {name: size or sampled.get(name, OFFSET_BYTES) for name, size in sizes.items()}
+    selected = names & each.keys()
+    pairs = np.outer(part.block_rows, [sum(each[name] for name in selected), sum(each.values())])
+    if part.least_block_bytes is not None:
+        unexplained = np.maximum(part.least_block_bytes - pairs[:, 1], 0)
+        pairs = pairs + np.outer(unexplained, [not all(sizes[name] for name in selected), True])
+    return pairs
 
 
-def _sampled_row_bytes(table: OpenTable, paths: list[ColumnPath]) -> float:
-    step = -(-len(table.parts) // _SAMPLED_FILES)
-    sizes = []
-    for part in table.parts[::step]:
-        present = set(part.schema.names)
-        held = [path for path in paths if path[0] in present]
-        names = list(dict.fromkeys(path[0] for path in held))
-        # Damage is reported when the block's turn comes.
-        with contextlib.suppress(tf.errors.DataLossError):
-            sample = next(read_columns(part, names, _SAMPLED_ROWS), None)
-            if held and sample is not None and all(map(_counts_as_sample, sample.columns)):
-                size = sum(_plain_bytes(sample.column(path[0]), path[1:]) for path in held)
-                sizes.append(size / sample.num_rows)
-    return sum(sizes) / max(len(sizes), 1)
+def _by_footer(part: Part, names: set[str]) -> np.ndarray:
+    with contextlib.suppress(pa.ArrowInvalid):  # Then reading it will say so.
+        return decoded_bytes(part, [name for name in part.stored_schema.names if name in names])
+    return _by_types(part, names, {})
 
 
-def _least_bytes(part: Part, paths: list[ColumnPath]) -> np.ndarray | int:
-    """A lower bound that follows each row group, which a sample cannot."""
-    names = [path[0] for path in paths if len(path) == 1]
-    if names and part.format == Format.PARQUET:
-        with contextlib.suppress(pa.ArrowInvalid):
-            return encoded_bytes(part, names)
-    return 0
+def estimate(table: OpenTable, names: set[str], shuffles: bool, may_fit: bool) -> BlockSizes:
+    """Rows that are read in order need it only to find large blocks, or if they `may_fit`."""
+    parts = table.parts
+    ipc = [part for part in parts if part.format != Format.PARQUET]
+    sampled = _sampled_bytes(ipc) if shuffles else {}
 
+    def of_part(part: Part) -> np.ndarray:
+        if part.format == Format.PARQUET and (shuffles or may_fit or part.has_large_blocks):
+            return _by_footer(part, names)
+        return _by_types(part, names, sampled)
 
-def decoded_bytes(table: OpenTable, paths: list[ColumnPath], sample: bool) -> list[np.ndarray]:
-    """For each part, an estimate for each block."""
-    sizes = {path: _fixed_bytes(table.schema.type_at(path, may_be_absent=True)) for path in paths}
-    fixed = sum(size or 0 for size in sizes.values())
-    varying = [path for path, size in sizes.items() if size is None]
-    per_row = _OFFSET_BYTES * len(varying)
-    sampled = _sampled_row_bytes(table, varying) if sample and varying else 0
-    estimates = []
-    for part in table.parts:
-        rows = part.block_rows.astype(float)
-        encoded = _least_bytes(part, varying) if sample or part.has_large_blocks else 0
-        estimate = rows * fixed + np.maximum(rows * max(sampled, per_row), encoded)
-        estimates.append(np.minimum(estimate, _MAX_BYTES).astype(np.int64))
-    return estimates
+    by_location = {part.location: part for part in parts if part.location}
+    found = for_each("Measuring", lambda own: of_part(by_location[own]), list(by_location))
+    of_location = dict(zip(by_location, found, strict=True))
+    pairs = np.concatenate([of_location[part.location] for part in parts if part.location])
+    rows = np.concatenate([part.block_rows for part in parts])
+    selected, whole = (pairs / np.maximum(rows, 1)[:, None]).T
+    return BlockSizes(rows, selected, np.ceil(np.clip(whole, 1, MAX_BYTES)).astype(np.int64))

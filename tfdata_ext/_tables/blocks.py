@@ -142,3 +142,9 @@ def statistics(part: Part, names: list[str]) -> dict[str, Statistics]:
 def encoded_bytes(part: Part, names: list[str]) -> np.ndarray:
     """For each of a Parquet file's row groups, the size of these columns before compression."""
     return bridge.call("parquet_bytes", part.for_kernel, _stored_names(part, names))
+
+
+def decoded_bytes(part: Part, names: list[str]) -> np.ndarray:
+    """For each of a Parquet file's row groups, the footer's estimate for these columns and all."""
+    sizes = bridge.call("parquet_decoded_bytes", part.for_kernel, _stored_names(part, names))
+    return sizes.reshape(-1, 2)

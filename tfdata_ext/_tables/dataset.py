@@ -1,17 +1,32 @@
 """ArrowDataset."""
 
+import functools
 from typing import Any
+
+import pyarrow as pa
 
 from tfdata_ext._base import checks
 from tfdata_ext._base.errors import warn
-from tfdata_ext._base.indexed_dataset import IndexedDataset
+from tfdata_ext._base.indexed_dataset import IndexedDataset, offer_released, shard_bounds
 from tfdata_ext._base.reading import Reading
 from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.schema import Schema
+from tfdata_ext._columns.selectors.observed import check_padded_labels
 from tfdata_ext._tables.items import DEFAULT_BUFFER_BYTES, TableItems
 from tfdata_ext._tables.rows import filtered_rows
+from tfdata_ext._tables.stored_columns import stored_columns
 from tfdata_ext._tables.subsets import subset_of
-from tfdata_ext._tables.table import open_table
+from tfdata_ext._tables.table import OpenTable, open_table
+
+
+def _as_released(
+    table: OpenTable, structure: Any, choice: tuple[Any, ...], buffer_bytes: int, reading: Reading
+) -> TableItems:
+    """Opens stored checkpoints of format 1."""
+    table = table.as_released()
+    condition, *subset = choice
+    rows = subset_of(table, filtered_rows(table, condition), *subset)
+    return TableItems(table, structure, rows, reading, buffer_bytes)
 
 
 class ArrowDataset(IndexedDataset):
@@ -31,10 +46,14 @@ class ArrowDataset(IndexedDataset):
             and any other null is an error.
         batch_size: Rows in a batch, or None for single rows.
         drop_remainder: Drops a short last batch, and gives all shards the same number of batches.
+        pad_remainder: Fills it up with zeros instead, in which `Observed()` is false.
         shuffle: Gives each epoch a new order.
-        seed: Fixes those orders. It defaults to that of `tf.random.set_seed`, else is random.
-        shard: `(count, index)`: one of `count` disjoint ranges of the rows.
-        shuffle_buffer_bytes: How much decoded data of compressed files is shuffled together.
+        seed: Fixes those orders. By default each dataset has its own, as a random op does.
+        shard: `(count, index)`: one of `count` disjoint ranges of the rows. "auto" is this
+            process's share of its job.
+        lanes: A shuffle deals rows in turn from so many equal ranges, which the shards divide.
+        shuffle_buffer_bytes: How much decoded data of compressed files is shuffled together. Rows
+            that fit are decoded once, and kept.
         name: A name for the tf.data operation.
 
     Example:
@@ -56,13 +75,18 @@ class ArrowDataset(IndexedDataset):
         fill_nulls: bool = False,
         batch_size: int | None = None,
         drop_remainder: bool = False,
+        pad_remainder: bool = False,
         shuffle: bool = False,
         seed: int | None = None,
-        shard: tuple[int, int] | None = None,
+        shard: tuple[int, int] | str | None = None,
+        lanes: int | None = None,
         shuffle_buffer_bytes: int = DEFAULT_BUFFER_BYTES,
         name: str | None = None,
     ) -> None:
-        reading = Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
+        reading = Reading.checked(
+            batch_size, drop_remainder, shuffle, seed, shard, pad_remainder, lanes
+        )
+        check_padded_labels(reading, columns)
         buffer_bytes = checks.integer("shuffle_buffer_bytes", shuffle_buffer_bytes)
         table = open_table(source, filter)
         structure = self._plan_columns(table.schema, columns, fill_nulls)
@@ -71,8 +95,33 @@ class ArrowDataset(IndexedDataset):
             count = "table's" if table.is_pruned else len(table.order)
             warn(f"filter={filter} keeps none of the {count} rows.")
         rows = subset_of(table, rows, subset, subset_by)
-        items = TableItems(table, structure, rows, reading, buffer_bytes)
+        items = TableItems(table, structure, rows, reading, buffer_bytes, has_epochs=True)
+        if table.differs_from_released or (reading.shuffle and not table.is_addressable):
+            choice = filter, subset, subset_by
+            twin = functools.partial(_as_released, table, structure, choice, buffer_bytes)
+            offer_released(items.state, reading, twin)
+        self._table, self._rows = table, rows
         super().__init__(items, reading, name)
+
+    def keys(self, names: str | list[str]) -> pa.Table:
+        """Stored columns of this shard's rows, unshuffled, to join predictions back to the data.
+
+        Rows that `drop_remainder` drops, or that `pad_remainder` adds, have none.
+
+        Example:
+            >>> table = pa.table({"id": ["a", "b", "c", "d"], "x": [1, 2, 3, 4]})
+            >>> tfe.ArrowDataset(table, "x", shard=(2, 1)).keys(["id"]).to_pydict()
+            {'id': ['c', 'd']}
+        """
+        listed = list(names) if isinstance(names, list | tuple) else [names]
+        if not listed or not all(isinstance(name, str) for name in listed):
+            raise TypeError(
+                f"names must be a column's name or a list of names, got {names!r:.200}."
+            )
+        self._warn_if_keys_are_out_of_line()
+        start, stop = shard_bounds(len(self._rows), self._reading)
+        stop = min(stop, start + self._length * (self._reading.batch_size or 1))
+        return stored_columns(self._table, listed, self._rows.slice(start, stop))
 
     def _plan_columns(self, schema: Schema, columns: Any, fill_nulls: bool) -> Any:
         return Planner(schema, fill_nulls).plan(columns)

@@ -1,6 +1,7 @@
 """The rows of an open table, as the plan of Ext>TableDataset."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,8 @@ from tfdata_ext._base.source_state import SourceState
 from tfdata_ext._columns.leaves import Leaf, all_leaves, plan_message, value_lists
 from tfdata_ext._columns.plan_signature import plan_signature
 from tfdata_ext._columns.planner import flat_outputs
-from tfdata_ext._tables import block_sizes
 from tfdata_ext._tables.adjustments import adjustments_for
-from tfdata_ext._tables.mixing import warn_if_sorted
+from tfdata_ext._tables.buffering import plan_buffering
 from tfdata_ext._tables.parts import ROW_COLUMN
 from tfdata_ext._tables.rows import Rows
 from tfdata_ext._tables.sharing import deposit_table
@@ -56,6 +56,7 @@ class TableItems:
         reading: Reading,
         buffer_bytes: int = DEFAULT_BUFFER_BYTES,
         loads_whole_table: bool = False,
+        has_epochs: bool = False,
     ) -> None:
         self.total = len(rows)
         self._structure = structure
@@ -66,46 +67,52 @@ class TableItems:
         if table.in_memory is not None:
             ticket, block_rows[0] = _share_table(table.in_memory, leaves)
         paths = [part.for_kernel for part in table.parts]
-        self.state = SourceState(reading, ticket, [] if ticket else paths)
+        self.state = SourceState(reading, ticket, [] if ticket else paths, self.total)
 
-        block_bytes = [np.zeros_like(counts) for counts in block_rows]
-        if not table.is_addressable:
-            names = set(table.schema.names)
-            read = list(dict.fromkeys(leaf.path for leaf in leaves if leaf.path[0] in names))
-            block_bytes = block_sizes.decoded_bytes(table, read, sample=reading.shuffle)
-            if reading.shuffle:
-                warn_if_sorted(table, read, block_bytes, buffer_bytes)
+        own_rows = rows.slice(*shard_bounds(self.total, reading))
+        buffering = plan_buffering(table, self._outputs, rows, own_rows, reading, buffer_bytes)
+        self.fits_buffer = buffering.fits_buffer
+        self.keeps_rows = has_epochs and buffering.can_keep_rows
         blocks = np.concatenate(
             [
-                np.column_stack([np.full_like(counts, file), np.arange(len(counts)), counts, sizes])
-                for file, (counts, sizes) in enumerate(zip(block_rows, block_bytes, strict=True))
+                np.column_stack(
+                    [np.full_like(counts, file), np.arange(len(counts)), counts, counts * 0]
+                )
+                for file, counts in enumerate(block_rows)
             ]
         )
+        blocks[:, 3] = buffering.block_bytes
+        has_rows = blocks[:, 2] > 0
         adjustments = list(adjustments_for(table, leaves))
-        rows = rows.slice(*shard_bounds(self.total, reading))
         self._fields = {
             "version": _PLAN_VERSION,
             "paths": np.array(paths, object),
             "files": np.array([(part.format, part.digest) for part in table.parts], np.int64),
-            "blocks": blocks[blocks[:, 2] > 0],
+            "blocks": blocks[has_rows],
+            "row_bytes": None if buffering.row_bytes is None else buffering.row_bytes[has_rows],
             "adjustments": np.array([row[:5] for row in adjustments], np.int64).reshape(-1, 5),
-            **rows.op_arguments(),
+            **own_rows.op_arguments(),
             "addressable": table.is_addressable,
             "pool_bytes": buffer_bytes,
             "loads_whole_table": loads_whole_table,
         }
-        has_pools = reading.shuffle and not table.is_addressable
-        self._signature = signature(
-            [part.digest for part in table.parts],
-            adjustments,
-            rows.signature_parts(),
-            [buffer_bytes, blocks.tolist()] if has_pools else None,
-        )
+        digests, windows = [part.digest for part in table.parts], None
+        if reading.shuffle and not table.is_addressable:
+            sizes = blocks if buffering.row_bytes is None else buffering.row_bytes
+            windows = [buffer_bytes, sizes.tolist()]
+        self._signature = signature(digests, adjustments, own_rows.signature_parts(), windows)
+        self._of_all_shards = digests, rows, windows
         with eagerly():  # One copy, which a trace captures instead of holding it as a constant.
             self._fields["row_map"] = tf.constant(self._fields["row_map"])
             texts = [own.text for own in adjustments]
             self._fields["adjustment_texts"] = tf.constant(texts, tf.string)
             self._values = {own: tf.constant(own.packed()) for own in value_lists(self._outputs)}
+
+    @functools.cached_property
+    def identity(self) -> int:
+        """Of the data and its order, for any shard and columns. In memory it knows only rows."""
+        digests, rows, windows = self._of_all_shards
+        return signature(digests, rows.signature_parts(), windows)
 
     def element_spec(self, batch_shape: list[int | None]) -> Any:
         specs = [output.spec(batch_shape) for output in self._outputs]

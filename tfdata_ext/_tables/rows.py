@@ -51,6 +51,15 @@ class Rows:
     def slice(self, start: int, stop: int) -> "Rows":
         return Rows(self.kept[start:stop])
 
+    def counts_between(self, bounds: np.ndarray) -> np.ndarray:
+        """How many lie from each of these rows up to the next. They must be sorted."""
+        if isinstance(self.kept, range):
+            return np.diff(np.clip(bounds, self.kept.start, max(self.kept.start, self.kept.stop)))
+        before = np.zeros_like(bounds)
+        for piece in self._pieces():
+            before += np.searchsorted(piece, bounds)
+        return np.diff(before)
+
     def subset(self, fractions: Any) -> "Rows":
         if fractions is None:
             return self

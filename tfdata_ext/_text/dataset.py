@@ -91,7 +91,7 @@ class TokenizedTextDataset(PlannedText):
         shuffle: bool = False,
         shuffle_buffer_size: int = 100_000,
         seed: int | None = None,
-        shard: tuple[int, int] | None = None,
+        shard: tuple[int, int] | str | None = None,
         name: str | None = None,
     ) -> None:
         reading = Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)

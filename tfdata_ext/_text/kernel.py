@@ -139,7 +139,7 @@ class TextKernelDataset(tf_private.Source):
                 first_shards=plan.first_shards,  # They follow from what is signed.
                 **attrs,
             )
-            super().__init__(op, spec, name)
+            super().__init__(op, spec, name, is_sharded=plan.reading.has_shard)
 
 
 class PlannedText(tf_private.Alias):

@@ -9,14 +9,15 @@ import pyarrow as pa
 
 from tfdata_ext._base import checks
 from tfdata_ext._base.errors import warn
-from tfdata_ext._base.indexed_dataset import IndexedDataset, shard_bounds
+from tfdata_ext._base.indexed_dataset import IndexedDataset, offer_released, shard_bounds
 from tfdata_ext._base.reading import Reading
 from tfdata_ext._base.source_state import SourceState
 from tfdata_ext._base.zones import checked_zone
 from tfdata_ext._columns.schema import ColumnPath, Schema
+from tfdata_ext._columns.selectors.observed import check_padded_labels
 from tfdata_ext._tables.live_datasets import is_live, open_live
 from tfdata_ext._tables.rows import filtered_rows
-from tfdata_ext._tables.table import open_table
+from tfdata_ext._tables.table import OpenTable, open_table
 from tfdata_ext._timeseries.arrays import array_source, is_array_of_steps
 from tfdata_ext._timeseries.items import WindowItems
 from tfdata_ext._timeseries.latest import latest_windows
@@ -45,7 +46,8 @@ def _shard_of(
     windows: Windows, reading: Reading, panel: Panel, structure: Any, key_row: int
 ) -> WindowItems:
     own = windows.slice(*shard_bounds(windows.total, reading))
-    return WindowItems(windows.total, SourceState(reading), panel, structure, own, key_row)
+    state = SourceState(reading, size=windows.total)
+    return WindowItems(windows.total, state, panel, structure, own, key_row)
 
 
 def _key_names(by: Any, time: Any) -> list[str]:
@@ -110,9 +112,11 @@ class TimeseriesDataset(IndexedDataset):
         fill_nulls: As for `ArrowDataset`.
         batch_size: Windows in a batch, or None for single windows.
         drop_remainder: Drops a short last batch, and gives all shards the same number of batches.
+        pad_remainder: Fills it up with zeros instead, in which `Observed()` is false.
         shuffle: Permutes all windows of all series, anew in each epoch.
-        seed: Fixes those orders. It defaults to that of `tf.random.set_seed`, else is random.
-        shard: `(count, index)`: one of `count` disjoint ranges of the windows.
+        seed: Fixes those orders. By default each dataset has its own, as a random op does.
+        shard: `(count, index)`: one of `count` disjoint ranges of the windows, or "auto".
+        lanes: As for `ArrowDataset`.
         name: A name for the tf.data operation.
 
     Example:
@@ -150,12 +154,16 @@ class TimeseriesDataset(IndexedDataset):
         fill_nulls: bool = False,
         batch_size: int | None = None,
         drop_remainder: bool = False,
+        pad_remainder: bool = False,
         shuffle: bool = False,
         seed: int | None = None,
-        shard: tuple[int, int] | None = None,
+        shard: tuple[int, int] | str | None = None,
+        lanes: int | None = None,
         name: str | None = None,
     ) -> None:
-        reading = Reading.checked(batch_size, drop_remainder, shuffle, seed, shard)
+        reading = Reading.checked(
+            batch_size, drop_remainder, shuffle, seed, shard, pad_remainder, lanes
+        )
         size = checks.integer("size", size)
         window = Steps(0, size)
         min_size = size if min_size is None else checks.integer("min_size", min_size)
@@ -179,29 +187,36 @@ class TimeseriesDataset(IndexedDataset):
             source, label_rows = array_source(source, inputs, labels, label_offset)
             inputs, labels = "source", None if labels is None else "labels"
 
+        check_padded_labels(reading, inputs if labels is None else (inputs, labels))
+
+        def load(table: OpenTable, reading: Reading) -> WindowItems:
+            filled_forward = _forward_filled(ffill, table.schema)
+            plan = Plan(
+                table.schema,
+                inputs,
+                labels,
+                window=window,
+                label=label,
+                time=time,
+                has_freq=freq is not None,
+                fill_nulls=fill_nulls,
+            )
+            geometry = Geometry.of(plan, shift, stride, min_size, label_rows)
+            rows = filtered_rows(table, filter)
+            if not rows:
+                raise no_window_error(geometry.span, 0)
+            series = Series(table, rows, by, time, max_gap, tz, freq)
+            timeline = timeline_of(series, plan, geometry, freq, until)
+            nulls = NullRules(plan, timeline, filled_forward, skip_nulls)
+            panel = Panel(plan, geometry, timeline, nulls, load_columns(plan, timeline, nulls))
+            windows = find_windows(timeline, nulls.is_skipped, geometry, label_range, origins)
+            check_labels(panel, windows)
+            return _shard_of(windows, reading, panel, plan.structure, geometry.key_row)
+
         table = open_live(source) if is_live(source) else open_table(source, filter)
-        filled_forward = _forward_filled(ffill, table.schema)
-        plan = Plan(
-            table.schema,
-            inputs,
-            labels,
-            window=window,
-            label=label,
-            time=time,
-            has_freq=freq is not None,
-            fill_nulls=fill_nulls,
-        )
-        geometry = Geometry.of(plan, shift, stride, min_size, label_rows)
-        rows = filtered_rows(table, filter)
-        if not rows:
-            raise no_window_error(geometry.span, 0)
-        series = Series(table, rows, by, time, max_gap, tz, freq)
-        timeline = timeline_of(series, plan, geometry, freq, until)
-        nulls = NullRules(plan, timeline, filled_forward, skip_nulls)
-        panel = Panel(plan, geometry, timeline, nulls, load_columns(plan, timeline, nulls))
-        windows = find_windows(timeline, nulls.is_skipped, geometry, label_range, origins)
-        check_labels(panel, windows)
-        items = _shard_of(windows, reading, panel, plan.structure, geometry.key_row)
+        items = load(table, reading)
+        if table.differs_from_released:
+            offer_released(items.state, reading, lambda own: load(table.as_released(), own))
         super().__init__(items, reading, name)
 
     def keys(self) -> pa.Table:
@@ -216,11 +231,7 @@ class TimeseriesDataset(IndexedDataset):
             >>> tfe.TimeseriesDataset(table, "temp", "temp", size=2, time="hour").keys().to_pydict()
             {'hour': [9, 10]}
         """
-        if self._reading.shuffle:
-            warn(
-                "keys() is in unshuffled order, so it does not line up with this dataset's "
-                "batches. To join predictions back, predict on a dataset with shuffle=False."
-            )
+        self._warn_if_keys_are_out_of_line()
         items, reading = self._items, self._reading
         count = min(items.windows.total, self._length * (reading.batch_size or 1))
         keys = items.panel.keys(items.windows.slice(0, count), items.key_row)

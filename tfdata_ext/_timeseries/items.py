@@ -50,6 +50,8 @@ class WindowItems:
     windows: Windows
     # The row that `keys` gives, counted from a window's start.
     key_row: int
+    fits_buffer: bool = True
+    keeps_rows: bool = False
 
     def __post_init__(self) -> None:
         self._cuts = flat_outputs(self.structure)

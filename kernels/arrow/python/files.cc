@@ -63,6 +63,13 @@ PYTHON_FUNCTION const Reply* tfdata_ext_parquet_bytes(const char* path,
   });
 }
 
+PYTHON_FUNCTION const Reply* tfdata_ext_parquet_decoded_bytes(
+    const char* path, const char** columns) {
+  return Replying([&] {
+    return ParquetDecodedBytes(InputFile(path), WholeColumns(columns));
+  });
+}
+
 PYTHON_FUNCTION const Reply* tfdata_ext_parquet_statistics(
     const char* path, const char** columns, ArrowArray* array,
     ArrowSchema* schema) {

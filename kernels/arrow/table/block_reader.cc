@@ -9,9 +9,11 @@
 #include "arrow/buffer.h"
 #include "arrow/record_batch.h"
 #include "arrow/type.h"
+#include "arrow/util/byte_size.h"
 #include "kernels/arrow/base/result.h"
 #include "kernels/arrow/table/decode_pool.h"
 #include "kernels/arrow/table/normalize.h"
+#include "kernels/arrow/table/picked_rows.h"
 #include "kernels/arrow/table/table_file.h"
 
 namespace tfdata_ext {
@@ -30,11 +32,21 @@ bool IsStored(const Adjustment* adjustment) {
   return !adjustment || adjustment->kind == Adjustment::kScale;
 }
 
-Node UnstoredNode(const Adjustment& adjustment, int64_t first_row) {
+Node UnstoredNode(const Adjustment& adjustment, Chunk* chunk) {
   Node node;
-  if (adjustment.kind == Adjustment::kSequence) {
+  if (adjustment.kind == Adjustment::kSequence && adjustment.scale != 0 &&
+      chunk->offsets) {
+    const auto numbers = std::make_shared<std::vector<uint64_t>>(chunk->rows);
+    for (int64_t row = 0; row < chunk->rows; ++row) {
+      const uint64_t in_file = chunk->RowInFile(row);
+      (*numbers)[row] = adjustment.first + in_file * adjustment.scale;
+    }
+    chunk->owners.push_back(numbers);
+    node.kind = Node::kNumbers;
+    node.data = reinterpret_cast<const uint8_t*>(numbers->data());
+  } else if (adjustment.kind == Adjustment::kSequence) {
     node.kind = Node::kSequence;
-    node.offset = first_row;
+    node.offset = chunk->first_row;
     node.first = adjustment.first;
     node.scale = adjustment.scale;
   } else if (adjustment.kind == Adjustment::kReal) {
@@ -51,6 +63,17 @@ Node UnstoredNode(const Adjustment& adjustment, int64_t first_row) {
   return node;
 }
 
+// A block's pieces share their dictionaries, which count for the first.
+int64_t NewBytes(const arrow::RecordBatch& piece, bool is_first) {
+  int64_t bytes = 0;
+  for (const auto& column : piece.column_data()) {
+    bytes += arrow::util::TotalBufferSize(*column);
+    if (column->dictionary && !is_first)
+      bytes -= arrow::util::TotalBufferSize(*column->dictionary);
+  }
+  return bytes;
+}
+
 class Reader : public BlockReader {
  public:
   Reader(const std::vector<FileInfo>& files, const std::vector<Leaf>& leaves,
@@ -62,11 +85,13 @@ class Reader : public BlockReader {
     if (has_decoded_) ReleaseDecodeMemory();
   }
 
-  std::shared_ptr<const Block> Read(const BlockInfo& info, Span rows,
-                                    const Packing* packing) override {
+  std::shared_ptr<const Block> Read(const BlockInfo& info,
+                                    const Request& request) override {
     const FileInfo& file = files_[info.file];
+    const Span lost = {request.rows.begin,
+                       request.starts ? request.rows.end : info.rows};
     try {
-      return std::make_shared<Block>(ReadChunks(file, info, rows, packing));
+      return std::make_shared<Block>(ReadChunks(file, info, request));
     } catch (...) {
       const Error error = CurrentError();
       if (error.code() != Error::kDataLoss &&
@@ -75,8 +100,8 @@ class Reader : public BlockReader {
       throw Error(
           Error::kDataLoss,
           file.format == FileInfo::kParquet ? "row group " : "record batch ",
-          info.index, " (rows ", info.first_row + rows.begin, " to ",
-          info.first_row + info.rows - 1, ") cannot be read: ", error.what())
+          info.index, " (rows ", info.first_row + lost.begin, " to ",
+          info.first_row + lost.end - 1, ") cannot be read: ", error.what())
           .At(file.path)
           .Advise(
               "Restore the file, or go on without these rows by "
@@ -96,39 +121,67 @@ class Reader : public BlockReader {
     std::optional<Error> damage;
   };
 
-  Block ReadChunks(const FileInfo& file, const BlockInfo& info, Span rows,
-                   const Packing* packing) {
+  Block ReadChunks(const FileInfo& file, const BlockInfo& info,
+                   const Request& request) {
+    const Span rows = request.rows;
+    Block block;
     const auto unstored = std::count_if(
         file.adjustments.begin(), file.adjustments.end(),
         [](const auto& entry) { return !IsStored(&entry.second); });
-    if (unstored == leaves_.size())
-      return {
-          MakeChunk(file, nullptr, info.first_row + rows.begin, rows.size())};
+    if (unstored == leaves_.size()) {
+      AddChunk(info, request, nullptr, rows, &block);
+      return block;
+    }
 
-    Block block;
-    Stream stream = TakeStream(info, rows);
+    Stream stream = TakeStream(info, request);
+    const bool goes_on = rows.end < info.rows && !request.starts;
     try {
       if (stream.damage) throw *stream.damage;
       while (stream.row < rows.end) {
         const int64_t first = stream.row;
-        const auto piece =
+        auto piece =
             NextPiece(stream, first < rows.begin ? rows.begin : rows.end);
-        if (first < rows.begin) continue;
-        block.push_back(MakeChunk(file, piece.get(), info.first_row + first,
-                                  piece->num_rows()));
-        if (packing) Pack(*packing, file, *piece, &block.back());
+        if (first >= rows.begin)
+          AddChunk(info, request, std::move(piece), {first, stream.row},
+                   &block);
       }
       if (rows.end == info.rows) stream.next();  // It checks the count.
     } catch (const Error& error) {
       stream.damage = error;
-      if (!error.is_passing() && rows.end < info.rows)
-        KeepStream(info, std::move(stream));
+      if (!error.is_passing() && goes_on) KeepStream(info, std::move(stream));
       throw;
     }
     // So a file is mapped once, in whatever order its blocks are read.
-    block.front().owners.push_back(stream.file);
-    if (rows.end < info.rows) KeepStream(info, std::move(stream));
+    if (!block.empty() && !request.bytes)
+      block.front().owners.push_back(stream.file);
+    if (goes_on) KeepStream(info, std::move(stream));
     return block;
+  }
+
+  // `piece` holds these rows of the block, or is null if no leaf is stored.
+  void AddChunk(const BlockInfo& info, const Request& request,
+                std::shared_ptr<arrow::RecordBatch> piece, Span rows,
+                Block* block) {
+    Chunk place;
+    place.file = &files_[info.file].path;
+    place.first_row = info.first_row + rows.begin;
+    place.rows = rows.size();
+    if (!block->empty()) place.place = block->back().place + block->back().rows;
+    if (request.choose) {
+      const auto chosen =
+          std::make_shared<std::vector<uint32_t>>(request.choose(rows));
+      if (chosen->empty()) return;
+      if (piece) piece = PickedRows(*piece, *chosen);
+      place.rows = chosen->size();
+      place.offsets = chosen->data();
+      place.owners.push_back(chosen);
+    }
+    if (request.bytes && piece)
+      *request.bytes += NewBytes(*piece, block->empty());
+    const FileInfo& file = files_[info.file];
+    block->push_back(WithNodes(place, file, piece.get()));
+    if (request.packing && piece)
+      Pack(*request.packing, place, file, *piece, &block->back());
   }
 
   // It ends at or before the row `stop`.
@@ -143,7 +196,8 @@ class Reader : public BlockReader {
     return piece;
   }
 
-  Stream TakeStream(const BlockInfo& info, Span rows) {
+  Stream TakeStream(const BlockInfo& info, const Request& request) {
+    const Span rows = request.rows;
     if (files_[info.file].format == FileInfo::kMemory)
       return {nullptr,
               Counted(OnePiece(table_->batches().at(info.index)), info.rows)};
@@ -155,6 +209,12 @@ class Reader : public BlockReader {
         return std::move(kept.mapped());
     }
     const std::shared_ptr<TableFile> open = Open(info.file);
+    if (request.starts && rows.size() < info.rows &&
+        files_[info.file].format == FileInfo::kParquet) {
+      const RowRange range = {rows, request.is_continued, *request.starts,
+                              *request.fetched};
+      return {open, open->Read(info.index, range), rows.begin};
+    }
     const int64_t slice_rows = rows.size() < info.rows ? rows.size() : 0;
     return {open, open->Read(info.index, info.rows, slice_rows)};
   }
@@ -168,7 +228,7 @@ class Reader : public BlockReader {
 
   // The arrays of the packed leaves are then freed. A chunk with a bad value
   // stays as it is.
-  void Pack(const Packing& packing, const FileInfo& file,
+  void Pack(const Packing& packing, const Chunk& place, const FileInfo& file,
             const arrow::RecordBatch& piece, Chunk* chunk) {
     const RowLayout& layout = packing.layout;
     const std::shared_ptr<char> packed =
@@ -179,28 +239,24 @@ class Reader : public BlockReader {
     } catch (const Error&) {
       return;
     }
-    *chunk = MakeChunk(file, &piece, chunk->first_row, chunk->rows, &layout);
+    *chunk = WithNodes(place, file, &piece, &layout);
     chunk->packed = packed.get();
     chunk->owners.push_back(packed);
   }
 
-  Chunk MakeChunk(const FileInfo& file, const arrow::RecordBatch* batch,
-                  int64_t first_row, int64_t rows,
+  Chunk WithNodes(Chunk chunk, const FileInfo& file,
+                  const arrow::RecordBatch* batch,
                   const RowLayout* left_out = nullptr) {
-    Chunk chunk;
-    chunk.file = &file.path;
-    chunk.first_row = first_row;
-    chunk.rows = rows;
     for (size_t i = 0; i < leaves_.size(); ++i) {
       chunk.column_starts.push_back(chunk.nodes.size());
       if (left_out && left_out->HasLeaf(i)) continue;
       const Adjustment* adjustment = AdjustmentOf(file, i);
       if (!IsStored(adjustment)) {
-        chunk.nodes.push_back(UnstoredNode(*adjustment, first_row));
+        chunk.nodes.push_back(UnstoredNode(*adjustment, &chunk));
         continue;
       }
       const int field = batch->schema()->GetFieldIndex(leaves_[i].path[0]);
-      if (field < 0 || batch->column_data(field)->length != rows) {
+      if (field < 0 || batch->column_data(field)->length != chunk.rows) {
         throw Error(Error::kDataLoss, "column \"", leaves_[i].path[0],
                     "\" is missing or has another length");
       }

@@ -2,14 +2,16 @@
 #define TFDATA_EXT_KERNELS_ARROW_TABLE_BLOCK_READER_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "kernels/arrow/table/memory_table.h"
+#include "kernels/arrow/table/page_memory.h"
 #include "kernels/core/base/pages.h"
-#include "kernels/core/order/order.h"
+#include "kernels/core/order/span.h"
 #include "kernels/core/table/column.h"
 #include "kernels/core/table/plan.h"
 #include "kernels/core/table/row_layout.h"
@@ -61,6 +63,23 @@ class BlockReader {
     SparePages& pages;
   };
 
+  struct Request {
+    // Of the block. Part of a Parquet row group is best read in equal slices
+    // and in order, unless `starts` is set.
+    Span rows;
+    // With this, it packs what it can.
+    const Packing* packing = nullptr;
+    // If set, the result holds only the rows that it lists: those chosen among
+    // these rows of the block, counted from the first of these.
+    std::function<std::vector<uint32_t>(Span)> choose;
+    // If set, the rows are a RowRange.
+    PageStarts* starts = nullptr;
+    FetchedAhead* fetched = nullptr;
+    bool is_continued = false;
+    // If set, it is raised by the bytes that were decoded for the result.
+    int64_t* bytes = nullptr;
+  };
+
   // The arguments must outlive the reader and its blocks.
   static std::unique_ptr<BlockReader> Make(const std::vector<FileInfo>& files,
                                            const std::vector<Leaf>& leaves,
@@ -69,12 +88,10 @@ class BlockReader {
 
   // These throw an Error that names the file.
   std::shared_ptr<const Block> Read(const BlockInfo& block) {
-    return Read(block, {0, block.rows}, nullptr);
+    return Read(block, {{0, block.rows}});
   }
-  // Some `rows` of a Parquet row group, which is best read in equal slices and
-  // in order, or all of any block. With `packing`, it packs what it can.
-  virtual std::shared_ptr<const Block> Read(const BlockInfo& block, Span rows,
-                                            const Packing* packing) = 0;
+  virtual std::shared_ptr<const Block> Read(const BlockInfo& block,
+                                            const Request& request) = 0;
 };
 
 }  // namespace tfdata_ext

@@ -22,18 +22,20 @@ std::shared_ptr<arrow::ArrayData> Copied(const parquet::ByteArray* values,
 
 }  // namespace
 
-std::unique_ptr<DictionaryColumn> DictionaryColumn::Open(
-    parquet::RowGroupReader& group, int column) {
-  const auto chunk = group.metadata()->ColumnChunk(column);
-  const auto& pages = chunk->encoding_stats();
-  // As libparquet will find, but without reading the chunk.
+bool HoldsOnlyIndices(const parquet::ColumnChunkMetaData& chunk) {
+  const auto& pages = chunk.encoding_stats();
   const auto holds_indices = [](const parquet::PageEncodingStats& own) {
     return own.page_type == parquet::PageType::DICTIONARY_PAGE ||
            own.encoding == parquet::Encoding::RLE_DICTIONARY ||
            own.encoding == parquet::Encoding::PLAIN_DICTIONARY;
   };
-  if (pages.empty() || !std::all_of(pages.begin(), pages.end(), holds_indices))
-    return nullptr;
+  return !pages.empty() && std::ranges::all_of(pages, holds_indices);
+}
+
+std::unique_ptr<DictionaryColumn> DictionaryColumn::Open(
+    parquet::RowGroupReader& group, int column) {
+  // As libparquet will find, but without reading the chunk.
+  if (!HoldsOnlyIndices(*group.metadata()->ColumnChunk(column))) return nullptr;
   auto result = std::make_unique<DictionaryColumn>();
   result->reader_ = group.ColumnWithExposeEncoding(
       column, parquet::ExposedEncoding::DICTIONARY);

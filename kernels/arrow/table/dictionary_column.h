@@ -11,6 +11,9 @@
 
 namespace tfdata_ext {
 
+// Whether the footer says that every page holds indices into a dictionary.
+bool HoldsOnlyIndices(const parquet::ColumnChunkMetaData& chunk);
+
 // A Parquet column of strings as indices into its dictionary page, which all
 // pieces share. libparquet's own way to keep a dictionary hashes it, copies it
 // for each piece, and renumbers one that repeats a value.

@@ -9,8 +9,10 @@
 #include "arrow/util/key_value_metadata.h"
 #include "kernels/arrow/base/result.h"
 #include "kernels/arrow/io/object_stream.h"
+#include "kernels/arrow/table/chunk_pages.h"
 #include "kernels/arrow/table/decode_pool.h"
 #include "kernels/arrow/table/dictionary_column.h"
+#include "kernels/arrow/table/parquet_range.h"
 #include "kernels/arrow/table/table_file.h"
 #include "kernels/core/base/limits.h"
 #include "parquet/arrow/reader.h"
@@ -100,28 +102,31 @@ class ParquetFile : public TableFile {
  public:
   ParquetFile(const InputFile& file, const ReadOptions& options)
       : TableFile(file), path_(file.path()), piece_rows_(options.piece_rows) {
-    properties_.set_page_checksum_verification(true);
-    arrow_properties_.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
-    arrow_properties_.set_arrow_extensions_enabled(options.keeps_stored_types);
+    read_.properties.set_page_checksum_verification(true);
+    read_.arrow_properties.set_coerce_int96_timestamp_unit(
+        arrow::TimeUnit::MICRO);
+    read_.arrow_properties.set_arrow_extensions_enabled(
+        options.keeps_stored_types);
     // So that the strings of a list have room, whatever a dictionary expands
     // to.
     if (!options.keeps_stored_types)
-      arrow_properties_.set_binary_type(arrow::Type::LARGE_BINARY);
-    arrow_properties_.set_use_threads(false);
-    arrow_properties_.set_pre_buffer(false);
+      read_.arrow_properties.set_binary_type(arrow::Type::LARGE_BINARY);
+    read_.arrow_properties.set_use_threads(false);
+    read_.arrow_properties.set_pre_buffer(false);
 
-    metadata_ = parquet::ParquetFileReader::Open(file.stream(), properties_)
-                    ->metadata();
+    read_.metadata =
+        parquet::ParquetFileReader::Open(file.stream(), read_.properties)
+            ->metadata();
     // The stored Arrow schema only restores encodings and extension types.
     if (auto entries = std::const_pointer_cast<arrow::KeyValueMetadata>(
-            metadata_->key_value_metadata());
+            read_.metadata->key_value_metadata());
         entries && !options.keeps_stored_types) {
       while (entries->Contains("ARROW:schema"))
         Check(entries->Delete("ARROW:schema"));
     }
     parquet::arrow::SchemaManifest manifest;
-    Check(parquet::arrow::SchemaManifest::Make(metadata_->schema(), nullptr,
-                                               arrow_properties_, &manifest));
+    Check(parquet::arrow::SchemaManifest::Make(
+        read_.metadata->schema(), nullptr, read_.arrow_properties, &manifest));
     std::map<std::string_view, const SchemaField*> fields;
     for (const SchemaField& field : manifest.schema_fields)
       fields[field.field->name()] = &field;
@@ -132,16 +137,18 @@ class ParquetFile : public TableFile {
       AddColumns(*field, column, 1, &stored);
       if (!options.keeps_stored_types &&
           arrow::is_base_binary_like(field->field->type()->id()))
-        strings_[field->column_index] = column[0];
+        read_.strings[field->column_index] = column[0];
     }
-    columns_.assign(stored.begin(), stored.end());
+    read_.leaves.assign(stored.begin(), stored.end());
   }
 
+  const ParquetColumns& columns() const { return read_; }
+
   std::vector<int64_t> RowGroupBytes() const {
-    std::vector<int64_t> bytes(metadata_->num_row_groups());
+    std::vector<int64_t> bytes(read_.metadata->num_row_groups());
     for (size_t i = 0; i < bytes.size(); ++i) {
-      const auto group = metadata_->RowGroup(i);
-      for (int column : columns_) {
+      const auto group = read_.metadata->RowGroup(i);
+      for (int column : read_.leaves) {
         bytes[i] = SaturatingAdd(
             bytes[i],
             std::max<int64_t>(
@@ -152,10 +159,29 @@ class ParquetFile : public TableFile {
   }
 
  private:
-  Pieces Decode(int64_t block, int64_t slice_rows) override {
-    if (block >= metadata_->num_row_groups() || columns_.empty()) {
+  void ExpectGroup(int64_t block) const {
+    if (block >= read_.metadata->num_row_groups() || read_.leaves.empty())
       throw Error(Error::kDataLoss, "it is missing");
-    }
+  }
+
+  int64_t PieceRows(int block) const {
+    const auto group = read_.metadata->RowGroup(block);
+    const double bytes_per_row =
+        (group->total_byte_size() + 1.0) / (group->num_rows() + 1.0);
+    return std::fmin(std::fmax(kMaxPieceBytes / bytes_per_row, 1),
+                     kMaxPieceRows);
+  }
+
+  Pieces DecodeRange(int64_t block, const RowRange& range) override {
+    ExpectGroup(block);
+    if (range.rows.end > read_.metadata->RowGroup(block)->num_rows())
+      throw Error(Error::kDataLoss, "it has too few rows");
+    return ReadParquetRange(InputFile(path_), read_, block, range,
+                            PieceRows(block));
+  }
+
+  Pieces Decode(int64_t block, int64_t slice_rows) override {
+    ExpectGroup(block);
     // Each read opens the file, so that none stays open however many there are.
     const InputFile file(path_);
     // A page at a time, so that no column is in memory twice.
@@ -180,53 +206,43 @@ class ParquetFile : public TableFile {
 
   Pieces ReadGroup(std::shared_ptr<arrow::io::RandomAccessFile> stream,
                    bool by_pages, int block, int64_t slice_rows) const {
-    const auto group = metadata_->RowGroup(block);
-    const double bytes_per_row =
-        (group->total_byte_size() + 1.0) / (group->num_rows() + 1.0);
-    int64_t piece_rows =
-        std::fmin(std::fmax(kMaxPieceBytes / bytes_per_row, 1), kMaxPieceRows);
+    const auto group = read_.metadata->RowGroup(block);
+    int64_t piece_rows = PieceRows(block);
     if (slice_rows) piece_rows = std::min(piece_rows, slice_rows);
     if (piece_rows_) piece_rows = piece_rows_;
 
-    parquet::ReaderProperties properties = properties_;
+    parquet::ReaderProperties properties = read_.properties;
     if (by_pages) {
       properties.enable_buffered_stream();
       properties.set_buffer_size(kBufferBytes);
     }
-    auto file = parquet::ParquetFileReader::Open(stream, properties, metadata_);
+    auto file =
+        parquet::ParquetFileReader::Open(stream, properties, read_.metadata);
     auto rows = std::make_shared<RowGroup>(piece_rows, group->num_rows());
     std::vector<int> expanded;
-    for (const int column : columns_) {
-      const auto found = strings_.find(column);
-      if (found == strings_.end() ||
+    for (const int column : read_.leaves) {
+      const auto found = read_.strings.find(column);
+      if (found == read_.strings.end() ||
           !rows->KeepDictionary(found->second, *file->RowGroup(block), column))
         expanded.push_back(column);
     }
-    rows->Open(std::move(file), arrow_properties_, block, expanded);
+    rows->Open(std::move(file), read_.arrow_properties, block, expanded);
     return [rows] { return rows->Next(); };
   }
 
   std::vector<arrow::io::ReadRange> ChunksOf(int block) const {
-    const auto group = metadata_->RowGroup(block);
+    const auto group = read_.metadata->RowGroup(block);
     std::vector<arrow::io::ReadRange> chunks;
-    for (const int column : columns_) {
+    for (const int column : read_.leaves) {
       const auto chunk = group->ColumnChunk(column);
-      int64_t start = chunk->data_page_offset();
-      // Some writers give 0 for no dictionary.
-      if (chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0)
-        start = std::min(start, chunk->dictionary_page_offset());
-      chunks.push_back({start, chunk->total_compressed_size()});
+      chunks.push_back({BytesOf(*chunk).begin, chunk->total_compressed_size()});
     }
     return chunks;
   }
 
   const std::string path_;
   const int64_t piece_rows_;
-  parquet::ReaderProperties properties_{DecodePool()};
-  parquet::ArrowReaderProperties arrow_properties_;
-  std::shared_ptr<parquet::FileMetaData> metadata_;
-  std::vector<int> columns_;
-  std::map<int, std::string> strings_;  // Those of them that are not nested.
+  ParquetColumns read_;
 };
 
 }  // namespace
@@ -239,6 +255,11 @@ std::unique_ptr<TableFile> OpenParquet(const InputFile& file,
 std::vector<int64_t> ParquetRowGroupBytes(
     const InputFile& file, const std::vector<ColumnPath>& columns) {
   return ParquetFile(file, {columns}).RowGroupBytes();
+}
+
+std::vector<int64_t> ParquetDecodedBytes(
+    const InputFile& file, const std::vector<ColumnPath>& columns) {
+  return DecodedRowGroupBytes(ParquetFile(file, {columns}).columns());
 }
 
 }  // namespace tfdata_ext

@@ -41,6 +41,16 @@ Pieces TableFile::Read(int64_t block, int64_t rows, int64_t slice_rows) {
       rows);
 }
 
+Pieces TableFile::Read(int64_t block, const RowRange& range) {
+  return Counted(
+      Decoding(file_bytes_, [&] { return DecodeRange(block, range); }),
+      range.rows.size());
+}
+
+Pieces TableFile::DecodeRange(int64_t, const RowRange&) {
+  throw std::logic_error("A record batch is decoded whole.");
+}
+
 Pieces OnePiece(std::shared_ptr<arrow::RecordBatch> batch) {
   return [batch = std::move(batch)]() mutable { return std::move(batch); };
 }

@@ -12,6 +12,8 @@
 
 #include "arrow/type_fwd.h"
 #include "kernels/arrow/io/input_file.h"
+#include "kernels/arrow/table/page_memory.h"
+#include "kernels/core/order/span.h"
 #include "kernels/core/table/plan.h"
 
 namespace tfdata_ext {
@@ -26,6 +28,15 @@ struct ReadOptions {
   int64_t piece_rows = 0;
 };
 
+// Some of a row group's rows, which are read without those before them.
+struct RowRange {
+  Span rows;
+  // Whether the rows after them are likely to be read next.
+  bool is_continued;
+  PageStarts& starts;
+  FetchedAhead& fetched;
+};
+
 // Gives a block's rows in order, not validated, and then null.
 using Pieces = std::function<std::shared_ptr<arrow::RecordBatch>()>;
 
@@ -38,9 +49,12 @@ class TableFile {
   // No piece is empty. It is damage if they do not add up to `rows`. With
   // `slice_rows`, the block is large and will be held only so many at a time.
   Pieces Read(int64_t block, int64_t rows, int64_t slice_rows = 0);
+  // Only for Parquet.
+  Pieces Read(int64_t block, const RowRange& range);
 
  private:
   virtual Pieces Decode(int64_t block, int64_t slice_rows) = 0;
+  virtual Pieces DecodeRange(int64_t block, const RowRange& range);
 
   const int64_t file_bytes_;
 };
@@ -52,6 +66,10 @@ std::unique_ptr<TableFile> OpenParquet(const InputFile& file,
 
 // For each row group, the encoded size of these columns before compression.
 std::vector<int64_t> ParquetRowGroupBytes(
+    const InputFile& file, const std::vector<ColumnPath>& columns);
+
+// As DecodedRowGroupBytes.
+std::vector<int64_t> ParquetDecodedBytes(
     const InputFile& file, const std::vector<ColumnPath>& columns);
 
 // A row for each of a Parquet file's row groups. For each of these columns it

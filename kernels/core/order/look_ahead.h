@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "kernels/core/base/workers.h"
-#include "kernels/core/order/order.h"
+#include "kernels/core/order/span.h"
 
 namespace tfdata_ext {
 

@@ -1,64 +1,93 @@
 #include "kernels/core/order/order.h"
 
-#include <algorithm>
+#include <iterator>
+#include <utility>
 
-#include "kernels/core/base/limits.h"
 #include "kernels/core/base/random.h"
 
 namespace tfdata_ext {
+namespace {
 
-EpochOrder::EpochOrder(const Segments& segments, std::optional<uint64_t> key,
-                       int64_t pool_bytes)
-    : segments_(segments), key_(key) {
-  const Permutation permutation(segments.size(), DeriveKey(key.value_or(0), 0));
-  int64_t bytes = 0;
-  for (int64_t rank = 0; rank < segments.size(); ++rank) {
-    const int64_t segment = key ? permutation(rank) : rank;
-    const int64_t segment_bytes = std::max<int64_t>(segments.bytes[segment], 1);
-    sequence_.push_back(segment);
-    starts_.push_back(starts_.back() + segments.bounds[segment + 1] -
-                      segments.bounds[segment]);
-    bytes = SaturatingAdd(bytes, segment_bytes);
-    if (rank == 0 || !key || bytes > pool_bytes) {
-      pools_.push_back(rank);
-      bytes = segment_bytes;
-    }
+constexpr int64_t kStoredTurns = 1024;
+
+}  // namespace
+
+EpochOrder::EpochOrder(const Segments& segments, const Lanes& lanes,
+                       int64_t buffer_bytes, std::optional<uint64_t> key)
+    : size_(segments.item_count()) {
+  if (!key) return;
+  const Runs runs(segments, lanes, buffer_bytes);
+  for (int64_t lane = 0; lane < lanes.owned; ++lane) {
+    const uint64_t own =
+        lanes.count > 1 ? DeriveKey(*key, lanes.first + lane + 1) : *key;
+    lanes_.emplace_back(runs, lane, own, /*evens_out=*/!lanes.is_released());
   }
-  pools_.push_back(segments.size());
+  whole_rounds_ = size_ / lanes.owned;
+  turn_key_ = DeriveKey(DeriveKey(*key, 0), lanes.first);
+  MakeTurns();
 }
 
-int64_t EpochOrder::PoolAt(int64_t position) const {
-  return FindInterval(pools_, FindInterval(starts_, position));
+void EpochOrder::MakeTurns() {
+  const int64_t count = lanes_.size();
+  for (int64_t i = 0; i == 0 || i < kStoredTurns / count; ++i) {
+    const Permutation permutation(count, DeriveKey(~turn_key_, i));
+    for (int64_t turn = 0; turn < count; ++turn)
+      turns_.push_back(count > 1 ? permutation(turn) : 0);
+    for (int64_t turn = 0; turn < count; ++turn)
+      turns_.push_back(turns_[turns_.size() - count]);
+    if (count == 1) break;
+  }
+  const int32_t* const turns = TurnsOf(whole_rounds_);
+  std::vector<int32_t> longer;
+  std::copy_if(
+      turns, turns + count, std::back_inserter(longer),
+      [&](int32_t lane) { return lanes_[lane].size() > whole_rounds_; });
+  last_turns_ = std::move(longer);
 }
 
-Span EpochOrder::RanksFor(Span positions) const {
-  return {pools_[PoolAt(positions.begin)],
-          pools_[PoolAt(positions.end - 1) + 1]};
+const int32_t* EpochOrder::TurnsOf(int64_t round) const {
+  if (round == whole_rounds_ && !last_turns_.empty()) return last_turns_.data();
+  const int64_t count = lanes_.size();
+  const uint64_t drawn = Below(DeriveKey(turn_key_, round), turns_.size() / 2);
+  return &turns_[drawn + drawn / count * count];
 }
 
 void EpochOrder::AppendItems(Span positions, std::vector<Span>* items) const {
-  if (!key_) return items->push_back(positions);
+  if (lanes_.empty()) return items->push_back(positions);
+  if (positions.size() == 0) return;
+  const int64_t count = lanes_.size();
+  const Span rounds = {positions.begin / count,
+                       (positions.end - 1) / count + 1};
+  // A lane finds many items at once faster than each alone.
+  std::vector<int64_t> found;
+  if (positions.size() >= 2 * count) {
+    found.resize(count * rounds.size());
+    for (int64_t lane = 0; lane < count; ++lane) {
+      lanes_[lane].FindItems(
+          {rounds.begin, std::min(rounds.end, lanes_[lane].size())},
+          &found[lane * rounds.size()]);
+    }
+  }
+
   items->resize(items->size() + positions.size());
   Span* out = items->data() + items->size() - positions.size();
-  int64_t position = positions.begin;
-  while (position < positions.end) {
-    const int64_t pool = PoolAt(position);
-    const int64_t first_rank = pools_[pool],
-                  ranks = pools_[pool + 1] - first_rank;
-    const int64_t* starts = &starts_[first_rank];
-    const Permutation permutation(starts[ranks] - starts[0],
-                                  DeriveKey(*key_, pool + 1));
-    const int64_t count = std::min(positions.end, starts[ranks]) - position;
-    // Two short loops, so that the processor overlaps more of their turns.
-    for (int64_t i = 0; i < count; ++i)
-      out[i].begin = starts[0] + permutation(position + i - starts[0]);
-    for (const Span* end = out + count; out < end; ++out) {
-      const int64_t rank = FindInterval(starts, ranks, out->begin);
-      out->begin +=
-          segments_.bounds[sequence_[first_rank + rank]] - starts[rank];
-      out->end = out->begin + 1;
+  if (count == 1 && !found.empty()) {
+    for (const int64_t item : found) *out++ = {item, item + 1};
+    return;
+  }
+  for (int64_t round = rounds.begin; round < rounds.end; ++round) {
+    const int32_t* const turns = TurnsOf(round);
+    const int64_t stop = std::min(positions.end - round * count, count);
+    for (int64_t turn = std::max<int64_t>(positions.begin - round * count, 0);
+         turn < stop; ++turn) {
+      int64_t item;
+      if (found.empty()) {
+        lanes_[turns[turn]].FindItems({round, round + 1}, &item);
+      } else {
+        item = found[turns[turn] * rounds.size() + round - rounds.begin];
+      }
+      *out++ = {item, item + 1};
     }
-    position += count;
   }
 }
 

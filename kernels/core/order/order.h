@@ -3,85 +3,62 @@
 
 // The order in which an epoch delivers the items of a source.
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "kernels/core/order/lane_order.h"
+#include "kernels/core/order/lanes.h"
+#include "kernels/core/order/span.h"
+
 namespace tfdata_ext {
 
-struct Span {
-  int64_t size() const { return end - begin; }
-  bool operator==(const Span& other) const {
-    return begin == other.begin && end == other.end;
-  }
-
-  int64_t begin;
-  int64_t end;
-};
-
-// The last i with bounds[i] <= value. There are no branches to mispredict,
-// which matters for shuffled values.
-inline int64_t FindInterval(const int64_t* bounds, int64_t count,
-                            int64_t value) {
-  const int64_t* low = bounds;
-  while (count > 1) {
-    const int64_t half = count / 2;
-    low += low[half] <= value ? half : 0;
-    count -= half;
-  }
-  return low - bounds;
-}
-
-inline int64_t FindInterval(const std::vector<int64_t>& bounds, int64_t value) {
-  return FindInterval(bounds.data(), bounds.size(), value);
-}
-
-// The items of a source, in segments that are each loaded as a whole. A source
-// that can address every item is one segment.
-struct Segments {
-  // Appends a segment of at least one item.
-  void Add(int64_t items, int64_t decoded_bytes) {
-    bounds.push_back(bounds.back() + items);
-    bytes.push_back(decoded_bytes);
-  }
-  int64_t size() const { return bytes.size(); }
-  int64_t item_count() const { return bounds.back(); }
-
-  std::vector<int64_t> bounds = {0};
-  std::vector<int64_t> bytes;
-};
-
-// Maps positions in an epoch to items. With a key, it permutes the segments,
-// groups them into pools of up to `pool_bytes`, and permutes each pool's items.
+// Maps a shard's positions in an epoch to its items. With a key, round r deals
+// the r-th item of each lane. A lane's order follows from its own number, so a
+// round holds the same items however the lanes are spread over shards.
 // Stored checkpoints depend on this map.
 class EpochOrder {
  public:
-  // `segments` must outlive this.
-  EpochOrder(const Segments& segments, std::optional<uint64_t> key,
-             int64_t pool_bytes);
+  // Without a key, a position is an item.
+  EpochOrder(const Segments& segments, const Lanes& lanes, int64_t buffer_bytes,
+             std::optional<uint64_t> key);
 
   // Appends the items at these positions.
   void AppendItems(Span positions, std::vector<Span>* items) const;
 
-  // A segment's rank is its place in the permuted sequence.
-  int64_t SegmentAt(int64_t rank) const { return sequence_[rank]; }
-  // The ranks of the segments that these positions, at least one, draw on.
-  Span RanksFor(Span positions) const;
-  // A segment's own positions, where it is a pool by itself.
-  Span PositionsOf(int64_t rank) const {
-    return {starts_[rank], starts_[rank + 1]};
+  // For a shuffle. Calls visit(items, positions) for each run of adjacent
+  // items, with the positions among which they come.
+  template <typename Visit>
+  void ForEachRun(Visit visit) const {
+    const int64_t count = lanes_.size();
+    for (const LaneOrder& lane : lanes_) {
+      lane.ForEachRun([&](Span items, Span rounds) {
+        visit(items,
+              Span{rounds.begin * count,
+                   rounds.end > whole_rounds_ ? size_ : rounds.end * count});
+      });
+    }
+  }
+
+  // For a shuffle in one lane.
+  Span PositionsOfWindow(int64_t window) const {
+    return lanes_[0].PlacesOfWindow(window);
   }
 
  private:
-  int64_t PoolAt(int64_t position) const;
+  // The lanes, in the order in which this round deals from them.
+  const int32_t* TurnsOf(int64_t round) const;
+  void MakeTurns();
 
-  const Segments& segments_;
-  const std::optional<uint64_t> key_;
-  std::vector<int64_t> sequence_;
-  // By rank, the items that come before.
-  std::vector<int64_t> starts_ = {0};
-  // By pool, the first rank.
-  std::vector<int64_t> pools_;
+  const int64_t size_;
+  uint64_t turn_key_ = 0;
+  std::vector<LaneOrder> lanes_;
+  int64_t whole_rounds_ = 0;
+  // Some permutations of the lanes, each twice, so that it can be rotated.
+  std::vector<int32_t> turns_;
+  // The lanes that have one more item than the whole rounds take.
+  std::vector<int32_t> last_turns_;
 };
 
 }  // namespace tfdata_ext

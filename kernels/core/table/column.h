@@ -93,8 +93,11 @@ inline int64_t EntryAt(const Node& node, int64_t index) {
   return entry;
 }
 
-// Adjacent rows of a file, with a column for each leaf of the plan.
+// Rows of a file, with a column for each leaf of the plan.
 struct Chunk {
+  int64_t RowInFile(int64_t row) const {
+    return first_row + (offsets ? offsets[row] : row);
+  }
   const Node* column(int leaf) const { return &nodes[column_starts[leaf]]; }
 
   std::vector<Node> nodes;
@@ -109,6 +112,10 @@ struct Chunk {
   std::vector<std::shared_ptr<const void>> owners;
   // Set if that may be a mapped file.
   std::shared_ptr<const Origin> origin;
+  // How far each row is from `first_row`, unless they are adjacent.
+  const uint32_t* offsets = nullptr;
+  // The rows of the chunks before it in its Block.
+  int64_t place = 0;
 };
 
 // What is read, or found damaged, as a whole: a row group or a record batch.

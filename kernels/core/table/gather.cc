@@ -342,7 +342,7 @@ void Gather::WriteNextValues(int64_t count, void* out) {
 void Gather::ThrowForFirstBadRow(const ValueFault& fault) const {
   const auto error = [&](const ValueFault& fault, const RowRun& row) {
     return Error(Error::kInvalidArgument, "column \"", leaf_->label, "\" ",
-                 fault.problem, " at row ", row.chunk->first_row + row.start)
+                 fault.problem, " at row ", row.chunk->RowInFile(row.start))
         .At(*row.chunk->file)
         .Advise(fault.advice);
   };

@@ -99,8 +99,8 @@ inline const Block* RowFinder::Hold(int64_t slice, std::set<int64_t>* damaged) {
 inline void RowFinder::AddRun(int64_t row, int64_t count,
                               std::set<int64_t>* damaged) {
   for (int64_t slice = index_.SliceAt(row); count > 0; ++slice) {
-    const Span own = index_.RowsOf(slice);
-    int64_t start = row - own.begin, left = std::min(count, own.end - row);
+    int64_t start = index_.PlaceInSlice(slice, row),
+            left = std::min(count, index_.RowsOf(slice).end - row);
     row += left;
     count -= left;
     const Block* block = Hold(slice, damaged);
@@ -109,11 +109,13 @@ inline void RowFinder::AddRun(int64_t row, int64_t count,
     const Chunk* chunk = block->data();
     if (block->size() > 1) {
       // All but the last are usually of one size.
-      const int64_t in_file = chunk->first_row + start;
       chunk += std::min<int64_t>(start / chunk->rows, block->size() - 1);
-      while (chunk->first_row > in_file) --chunk;
-      while (chunk->first_row + chunk->rows <= in_file) ++chunk;
-      start = in_file - chunk->first_row;
+      if (chunk->place > start || chunk->place + chunk->rows <= start) {
+        chunk = &*std::prev(std::partition_point(
+            block->begin(), block->end(),
+            [&](const Chunk& own) { return own.place <= start; }));
+      }
+      start -= chunk->place;
     }
     for (; left > 0; ++chunk, start = 0) {
       const int64_t taken = std::min(left, chunk->rows - start);

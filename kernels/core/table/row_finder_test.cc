@@ -5,6 +5,7 @@
 
 #include "kernels/core/base/testing.h"
 #include "kernels/core/order/look_ahead.h"
+#include "kernels/core/table/load_schedule.h"
 
 namespace tfdata_ext {
 namespace {
@@ -20,14 +21,15 @@ Numbers ReadEpoch(TableIndex::Reading reading, int threads) {
   std::iota(column.begin(), column.end(), 0);
   const std::vector<Leaf> leaves = {{"row", {"row"}, {}, DType::kInt64}};
   const RowLayout layout(leaves, {{0, 1}});
-  // The sizes are such that a block is sliced unless it is shuffled.
-  const TableIndex index(
-      std::vector<TableIndex::BlockSize>(kBlocks, {kBlockRows, 64 << 20, true}),
-      RowSelection::Range(0, kRows, kRows), reading);
+  // The sizes are such that a block is sliced, but for the released shuffle.
+  const TableIndex index(std::vector<TableIndex::BlockSize>(
+                             kBlocks, {kBlockRows, 64 << 20, true, 128 << 10}),
+                         RowSelection::Range(0, kRows, kRows), reading);
   const EpochOrder order(
-      index.segments(),
-      reading.shuffles ? std::optional<uint64_t>(1) : std::nullopt,
-      reading.pool_bytes);
+      index.segments(), reading.lanes, reading.buffer_bytes,
+      reading.shuffles ? std::optional<uint64_t>(1) : std::nullopt);
+  std::optional<LoadSchedule> schedule;
+  if (!index.is_one_segment()) schedule.emplace(index, order);
   std::optional<Workers> workers(std::in_place);
   workers->set_limit(threads);
   BlockCache cache(
@@ -68,11 +70,8 @@ Numbers ReadEpoch(TableIndex::Reading reading, int threads) {
   for (int64_t at = 0; at < kRows; at += kBatch) {
     std::optional<Numbers> element = ahead.TakeReady();
     int64_t end = kRows;
-    if (!element && !index.is_one_segment()) {
-      std::vector<BlockCache::Wanted> wanted;
-      end = index.ListWanted(order, {at, at + kBatch}, kRows, threads, &wanted);
-      cache.Want(wanted);
-    }
+    if (!element && schedule)
+      end = schedule->Update({at, at + kBatch}, kRows, threads, cache);
     if (!element) element = ahead.Take({at, end}, {8, 2 * threads + 1}, job);
     seen.insert(seen.end(), element->begin(), element->end());
   }
@@ -92,10 +91,13 @@ Numbers ReadEpoch(TableIndex::Reading reading, int threads) {
 TEST(AnyNumberOfThreadsFindsTheRowsOfTheOrder) {
   for (const bool is_addressable : {false, true}) {
     for (const bool shuffles : {false, true}) {
-      for (const int threads : {0, 1, 7})
-        EXPECT(
-            ReadEpoch({is_addressable, shuffles, 200 << 20}, threads).size() ==
-            kRows);
+      for (const int threads : {0, 1, 7}) {
+        for (const Lanes lanes : {Lanes{}, {16, 0, 16, kRows}}) {
+          EXPECT(
+              ReadEpoch({is_addressable, shuffles, 200 << 20, lanes}, threads)
+                  .size() == kRows);
+        }
+      }
     }
   }
 }

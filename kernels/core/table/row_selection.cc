@@ -65,6 +65,19 @@ int64_t RowSelection::ItemsBefore(int64_t row) const {
   return items + CountBits(words_[index] & ~(~uint64_t{0} << bit % 64));
 }
 
+std::vector<uint32_t> RowSelection::OffsetsWithin(Span rows) const {
+  if (rows.size() > UINT32_MAX)
+    throw Error(Error::kDataLoss, "it claims ", rows.size(), " rows");
+  const Span items = {ItemsBefore(rows.begin), ItemsBefore(rows.end)};
+  std::vector<uint32_t> offsets;
+  if (items.size() == 0) return offsets;
+  offsets.reserve(items.size());
+  ForEachRun(items, [&](int64_t row, int64_t count) {
+    while (count-- > 0) offsets.push_back(row++ - rows.begin);
+  });
+  return offsets;
+}
+
 int64_t RowSelection::BitOf(int64_t item) const {
   const int64_t group = FindInterval(group_starts_, item);
   int64_t index = group * kWordsPerGroup, before = item - group_starts_[group];

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/core/order/order.h"
+#include "kernels/core/order/span.h"
 
 namespace tfdata_ext {
 
@@ -27,6 +27,8 @@ class RowSelection {
   }
   // Only if sorted.
   int64_t ItemsBefore(int64_t row) const;
+  // Likewise: the chosen ones of these rows, counted from the first of these.
+  std::vector<uint32_t> OffsetsWithin(Span rows) const;
 
   // Calls visit(row, count) for each run of adjacent rows.
   template <typename Visit>

@@ -1,6 +1,7 @@
 #include "kernels/core/table/table_index.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "kernels/core/base/error.h"
@@ -9,11 +10,22 @@
 namespace tfdata_ext {
 namespace {
 
+// For reading in order.
 constexpr int64_t kMaxWholeBytes = 48 << 20;
 constexpr int64_t kSliceBytes = 4 << 20;
+// Each range costs its first page, and any dictionary, again.
+constexpr int64_t kMinRangeBytes = 256 << 10;
+// So that a row group which is a little larger than a window stays whole.
+constexpr double kRangeSlack = 1.15;
+constexpr int64_t kMinRangesPerBuffer = 16;
 // A damaged footer may claim any size.
 constexpr int64_t kMaxSlicesPerBlock = 4096;
-constexpr int64_t kSlicesAhead = 3;
+// Above this share of chosen rows, copying them out costs more than it saves.
+constexpr double kMaxCompactShare = 0.8;
+
+int64_t ShareOf(int64_t bytes, int64_t part, int64_t whole) {
+  return __int128{bytes} * part / whole;
+}
 
 }  // namespace
 
@@ -21,106 +33,155 @@ TableIndex::TableIndex(std::vector<BlockSize> blocks, RowSelection selection,
                        Reading reading)
     : blocks_(std::move(blocks)),
       selection_(std::move(selection)),
-      reading_(reading) {
-  for (size_t block = 0; block < blocks_.size(); ++block) AddSlices(block);
-  first_slices_.push_back(slice_count());
-  if (selection_.count() > 0) AddSegments();
-}
-
-void TableIndex::AddSlices(int64_t block) {
-  const auto [rows, bytes, is_divisible] = blocks_[block];
-  const bool divides =
-      is_divisible && !reading_.shuffles && bytes > kMaxWholeBytes;
-  const int64_t step = DivideRoundingUp(
-      rows, divides ? std::min(bytes / kSliceBytes, kMaxSlicesPerBlock) : 1);
-  first_slices_.push_back(slice_count());
-  for (int64_t left = rows; left > 0; left -= step) {
-    slice_bounds_.push_back(row_count() + std::min(step, left));
-    slice_blocks_.push_back(block);
+      reading_(reading),
+      is_one_segment_(selection_.count() == 0 ||
+                      (reading_.is_addressable &&
+                       (reading_.shuffles || !selection_.is_sorted()))) {
+  Require(selection_.is_sorted() || reading_.is_addressable,
+          "row_map must be sorted unless the rows are addressable.");
+  for (const BlockSize& block : blocks_)
+    block_bounds_.push_back(block_bounds_.back() + block.rows);
+  AddSegments();
+  std::optional<Runs> runs;
+  if (has_ranges()) {
+    const Lanes& lanes = reading_.lanes;
+    Require(lanes.Bound(lanes.owned) == selection_.count(),
+            "The lanes must hold row_count rows.");
+    // What is kept is read once, whichever lanes it serves.
+    reading_.keeps ? runs.emplace(segments_, Lanes{}, 0)
+                   : runs.emplace(segments_, lanes, reading_.buffer_bytes);
   }
+  for (size_t block = 0; block < blocks_.size(); ++block)
+    runs ? SliceByRuns(block, *runs) : SliceEvenly(block);
 }
 
 void TableIndex::AddSegments() {
-  Require(selection_.is_sorted() || reading_.is_addressable,
-          "row_map must be sorted unless the rows are addressable.");
-  if (reading_.is_addressable && (reading_.shuffles || !selection_.is_sorted()))
-    return segments_.Add(selection_.count(), 0);
+  if (is_one_segment_) {
+    if (selection_.count() > 0) segments_.Add(selection_.count(), 0);
+    return;
+  }
   for (size_t block = 0; block < blocks_.size(); ++block) {
-    const int64_t end =
-        selection_.ItemsBefore(slice_bounds_[first_slices_[block + 1]]);
-    if (end == segments_.item_count()) continue;
-    segments_.Add(end - segments_.item_count(), blocks_[block].decoded_bytes);
-    segment_blocks_.push_back(block);
+    const BlockSize& size = blocks_[block];
+    if (const int64_t items = ItemsIn(RowsOfBlock(block)).size())
+      segments_.Add(items, size.decoded_bytes, size.row_bytes);
   }
 }
 
+void TableIndex::SliceEvenly(int64_t block) {
+  const BlockSize& size = blocks_[block];
+  const bool divides = size.is_divisible && !reading_.shuffles &&
+                       size.decoded_bytes > kMaxWholeBytes;
+  const int64_t step = DivideRoundingUp(
+      size.rows,
+      divides ? std::min(size.decoded_bytes / kSliceBytes, kMaxSlicesPerBlock)
+              : 1);
+  for (int64_t left = size.rows; left > 0; left -= step)
+    AddSlices(block, row_count() + std::min(step, left), 1, left > step);
+}
+
+int64_t TableIndex::MostRowsOfRange(int64_t block) const {
+  const BlockSize& size = blocks_[block];
+  const int64_t ranges =
+      size.is_divisible ? std::max(reading_.lanes.count, kMinRangesPerBuffer)
+                        : reading_.lanes.count;
+  const double bytes = std::max<double>(
+      kRangeSlack * (reading_.buffer_bytes / ranges), kMinRangeBytes);
+  if (bytes >= size.decoded_bytes) return size.rows;
+  return std::max<int64_t>(size.rows * (bytes / size.decoded_bytes),
+                           DivideRoundingUp(size.rows, kMaxSlicesPerBlock));
+}
+
+// A slice is some whole runs of one lane, or an equal part of one run.
+void TableIndex::SliceByRuns(int64_t block, const Runs& runs) {
+  const BlockSize& size = blocks_[block];
+  const Span rows = RowsOfBlock(block), items = ItemsIn(rows);
+  // Lanes share a small block. They also share one that must be decoded whole
+  // for each range, if it is kept, or if so few of them make the table.
+  const bool is_shared =
+      size.decoded_bytes <=
+          std::max(reading_.buffer_bytes / reading_.lanes.count / 4,
+                   kMinRangeBytes) ||
+      (!size.is_divisible &&
+       (reading_.keeps || items.size() >= selection_.count() / 4));
+  if (items.size() == 0 ||
+      (is_shared &&
+       (!size.is_divisible || size.decoded_bytes <= kMinRangeBytes ||
+        items.size() > rows.size() / 2)))
+    return AddSlices(block, rows.end, 1, false);
+
+  // Another shard's rows, or a filter's many, are not read.
+  const int64_t least_left_out = rows.size() / 8,
+                first = selection_.RowOf(items.begin),
+                last = selection_.RowOf(items.end - 1);
+  if (first - rows.begin > least_left_out) AddSlices(block, first, 1, false);
+  const int64_t end =
+      rows.end - last - 1 > least_left_out ? last + 1 : rows.end;
+
+  const int64_t most = MostRowsOfRange(block);
+  const auto end_of = [&](int64_t run) {
+    const int64_t item = runs.bounds[run + 1];
+    return item == items.end ? end : selection_.RowOf(item);
+  };
+  for (int64_t run = FindInterval(runs.bounds, items.begin); row_count() < end;
+       ++run) {
+    const int64_t last_run =
+        runs.piece_starts[FindInterval(runs.piece_starts, run) + 1] - 1;
+    while (run < last_run && end_of(run + 1) - row_count() <= most) ++run;
+    AddSlices(block, end_of(run),
+              DivideRoundingUp(end_of(run) - row_count(), most),
+              run < last_run);
+  }
+  if (end < rows.end) AddSlices(block, rows.end, 1, false);
+}
+
+void TableIndex::AddSlices(int64_t block, int64_t end, int64_t count,
+                           bool is_continued) {
+  const BlockSize& size = blocks_[block];
+  for (; count > 0; --count) {
+    const Span rows = {row_count(), row_count() + (end - row_count()) / count};
+    const Span items = is_one_segment_ ? Span{0, 0} : ItemsIn(rows);
+    // Part of a block that is decoded whole has to be copied out of it.
+    const bool is_compact =
+        (has_ranges() || (reading_.keeps && !is_one_segment_)) &&
+        (items.size() < kMaxCompactShare * rows.size() ||
+         (!size.is_divisible && rows.size() < size.rows));
+    const int64_t decoded = ShareOf(size.decoded_bytes, rows.size(), size.rows);
+    slices_.push_back(
+        {block, items,
+         is_compact ? ShareOf(decoded, items.size(), rows.size()) : decoded,
+         is_compact, is_continued || count > 1});
+    slice_bounds_.push_back(rows.end);
+    if (items.size() == 0) continue;
+    has_compact_slices_ |= is_compact;
+    decoding_bytes_ = std::max(
+        decoding_bytes_, size.is_divisible ? decoded : size.decoded_bytes);
+  }
+}
+
+Span TableIndex::ItemsIn(Span rows) const {
+  return {selection_.ItemsBefore(rows.begin), selection_.ItemsBefore(rows.end)};
+}
+
 Span TableIndex::RowsInBlock(int64_t slice) const {
-  const int64_t first = slice_bounds_[first_slices_[BlockOf(slice)]];
+  const int64_t first = block_bounds_[slices_[slice].block];
   return {slice_bounds_[slice] - first, slice_bounds_[slice + 1] - first};
 }
 
 int64_t TableIndex::DamageMark(int64_t slice) const {
   return RowsInBlock(slice).begin == 0
-             ? BlockOf(slice)
+             ? slices_[slice].block
              : SaturatingAdd(blocks_.size(), slice_bounds_[slice]);
 }
 
 bool TableIndex::IsDamaged(int64_t slice,
                            const std::set<int64_t>& marks) const {
   if (marks.empty()) return false;
-  const int64_t block = BlockOf(slice);
-  const auto later = marks.upper_bound(
-      SaturatingAdd(blocks_.size(), slice_bounds_[first_slices_[block]]));
+  if (has_ranges()) return marks.count(DamageMark(slice));
+  const int64_t block = slices_[slice].block;
+  const auto later =
+      marks.upper_bound(SaturatingAdd(blocks_.size(), block_bounds_[block]));
   return marks.count(block) ||
          (later != marks.end() && *later <= DamageMark(slice));
-}
-
-int64_t TableIndex::ListWanted(const EpochOrder& order, Span now,
-                               int64_t horizon, int threads,
-                               std::vector<BlockCache::Wanted>* wanted) const {
-  if (!reading_.shuffles)
-    return ListInOrder(order, now, horizon, threads, wanted);
-  // This pool and the next, so never three unless one batch needs them.
-  const int64_t pool_end =
-      order.PositionsOf(order.RanksFor({now.begin, now.begin + 1}).end - 1).end;
-  const Span ranks = order.RanksFor(
-      {now.begin, std::max(now.end, std::min(pool_end + 1, horizon))});
-  for (int64_t rank = ranks.begin; rank < ranks.end; ++rank)
-    wanted->push_back({first_slices_[segment_blocks_[order.SegmentAt(rank)]]});
-  return std::min(order.PositionsOf(ranks.end - 1).end, horizon);
-}
-
-// A block for each thread and one to spare, within the budget. Here a position
-// is an item, and a rank is a segment.
-int64_t TableIndex::ListInOrder(const EpochOrder& order, Span now,
-                                int64_t horizon, int threads,
-                                std::vector<BlockCache::Wanted>* wanted) const {
-  const Span ranks = order.RanksFor(now);
-  const int64_t last_rank = std::min(order.RanksFor({now.begin, horizon}).end,
-                                     ranks.end + threads + 1);
-  const int64_t last_needed = SliceAt(selection_.RowOf(now.end - 1));
-  int64_t bytes_ahead = 0, end = now.end;
-  for (int64_t rank = ranks.begin; rank < last_rank; ++rank) {
-    if (rank >= ranks.end)
-      bytes_ahead = SaturatingAdd(bytes_ahead, segments_.bytes[rank]);
-    if (rank > ranks.end && bytes_ahead > reading_.pool_bytes) break;
-    const Span items = order.PositionsOf(rank);
-    const int64_t first =
-        SliceAt(selection_.RowOf(std::max(items.begin, now.begin)));
-    const int64_t last = SliceAt(selection_.RowOf(items.end - 1));
-    // A block's slices are decoded in turn, so threads need whole blocks.
-    const bool is_whole =
-        segments_.size() > 1 && segments_.bytes[rank] <= reading_.pool_bytes;
-    const int64_t stop =
-        1 + (is_whole
-                 ? last
-                 : std::min(last, std::max(first, last_needed) + kSlicesAhead));
-    for (int64_t slice = first; slice < stop; ++slice)
-      wanted->push_back({slice, /*follows=*/slice > first});
-    end = selection_.ItemsBefore(slice_bounds_[stop]);
-    if (stop <= last) break;
-  }
-  return std::min(end, horizon);
 }
 
 }  // namespace tfdata_ext

@@ -14,33 +14,68 @@ constexpr char kNextSkipped[] = "next_skipped";
 
 }  // namespace
 
-Epoch EpochCounter::Take() {
+Epoch EpochCounter::Take(const Pipeline& pipeline) {
   std::lock_guard lock(mutex_);
   restored_.clear();
-  return std::exchange(next_, {next_.seed, next_.number + 1});
+  const auto own = begun_.find(pipeline);
+  if (own == begun_.end()) {
+    is_sought_ = false;
+    Begin(pipeline, next_.following());
+    return std::exchange(next_, next_.following());
+  }
+  Epoch& next = own->second.next;
+  const Epoch epoch = std::exchange(next, next.following());
+  if (own->second.settings == settings_ && next.number > next_.number)
+    next_ = next;
+  return epoch;
 }
 
-Epoch EpochCounter::next() const {
+void EpochCounter::Begin(const Pipeline& pipeline, Epoch next) {
+  for (auto own = begun_.begin(); own != begun_.end();)
+    own = own->first.expired() ? begun_.erase(own) : ++own;
+  if (!pipeline.expired()) begun_[pipeline] = {next, settings_};
+}
+
+Epoch EpochCounter::next(const Pipeline& pipeline) const {
   std::lock_guard lock(mutex_);
-  return next_;
+  const auto own = begun_.find(pipeline);
+  return own == begun_.end() ? next_ : own->second.next;
 }
 
 void EpochCounter::Seek(int64_t number, int64_t skipped) {
   std::lock_guard lock(mutex_);
-  next_ = {next_.seed, number, skipped};
+  next_.number = number;
+  next_.skipped = skipped;
+  is_sought_ = true;
+  ++settings_;
   restored_.clear();
 }
 
-int64_t EpochCounter::TakeSkipped() {
+void EpochCounter::Reseed(int64_t seed) {
   std::lock_guard lock(mutex_);
-  return std::exchange(next_.skipped, 0);
+  next_.seed = seed;
+  ++settings_;
+}
+
+std::optional<Epoch> EpochCounter::sought() const {
+  std::lock_guard lock(mutex_);
+  return is_sought_ ? std::optional(next_) : std::nullopt;
+}
+
+int64_t EpochCounter::TakeSkipped(const Pipeline& pipeline) {
+  std::lock_guard lock(mutex_);
+  const auto own = begun_.find(pipeline);
+  return std::exchange((own == begun_.end() ? next_ : own->second.next).skipped,
+                       0);
 }
 
 void EpochCounter::Restore(const void* iterator, const std::string& prefix,
-                           Epoch next) {
+                           Epoch next, const Pipeline& pipeline) {
   std::lock_guard lock(mutex_);
   if (next.seed != next_.seed) restored_.clear();
-  restored_[prefix] = {iterator, next};
+  restored_[prefix] = {iterator, next, pipeline};
+  is_sought_ = false;
+  ++settings_;
   FollowFurthest();
 }
 
@@ -54,8 +89,12 @@ void EpochCounter::Withdraw(const void* iterator) {
 void EpochCounter::FollowFurthest() {
   if (restored_.empty()) return;
   next_ = restored_.begin()->second.next;
+  for (const auto& [prefix, own] : restored_) begun_.erase(own.pipeline);
   for (const auto& [prefix, own] : restored_) {
     if (own.next.number > next_.number) next_ = own.next;
+    const auto other = begun_.find(own.pipeline);
+    if (other == begun_.end() || own.next.number > other->second.next.number)
+      Begin(own.pipeline, own.next);
   }
 }
 
@@ -69,7 +108,7 @@ IteratorEpoch::~IteratorEpoch() {
 }
 
 const Epoch& IteratorEpoch::Take() {
-  if (!epoch_) epoch_ = counter_->Take();
+  if (!epoch_) epoch_ = counter_->Take(pipeline_);
   return *epoch_;
 }
 
@@ -83,7 +122,7 @@ void IteratorEpoch::BeforeReading() {
 }
 
 void IteratorEpoch::Save(CheckpointWriter& writer) const {
-  const Epoch next = counter_->next(), epoch = epoch_.value_or(next);
+  const Epoch next = counter_->next(pipeline_), epoch = epoch_.value_or(next);
   writer.Integer(kSeed, epoch.seed);
   writer.Integer(kEpoch, epoch.number);
   writer.Integer(kEpochTaken, taken());
@@ -91,9 +130,11 @@ void IteratorEpoch::Save(CheckpointWriter& writer) const {
   writer.Integer(kNextSkipped, next.skipped);
 }
 
-void IteratorEpoch::Restore(const CheckpointReader& reader) {
+void IteratorEpoch::Restore(const CheckpointReader& reader,
+                            bool has_released_order) {
   Epoch epoch = {reader.Integer(kSeed, -kInt64Max - 1),
-                 reader.Integer(kEpoch, 0, Epoch::kMaxNumber)};
+                 reader.Integer(kEpoch, 0, Epoch::kMaxNumber), 0,
+                 has_released_order};
   epoch_.reset();
   if (reader.Integer(kEpochTaken, 0, 1)) {
     epoch_ = epoch;
@@ -103,7 +144,8 @@ void IteratorEpoch::Restore(const CheckpointReader& reader) {
     epoch.number = reader.Integer(kNextEpoch, 0, Epoch::kMaxNumber + 1);
     epoch.skipped = reader.Integer(kNextSkipped);
   }
-  counter_->Restore(this, reader.prefix(), epoch);
+  counter_->Restore(this, reader.prefix(), epoch,
+                    taken() ? pipeline_ : Pipeline());
   is_just_restored_ = true;
 }
 

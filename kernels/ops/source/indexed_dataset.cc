@@ -1,10 +1,14 @@
 #include "kernels/ops/source/indexed_dataset.h"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
+#include <utility>
 
 #include "kernels/core/base/digest.h"
-#include "kernels/ops/source/batch_maker.h"
+#include "kernels/core/order/batch_maker.h"
+#include "kernels/ops/source/padded_batch.h"
+#include "kernels/ops/source/released_twin.h"
 
 namespace tfdata_ext {
 namespace {
@@ -12,12 +16,47 @@ namespace {
 constexpr char kPositions[] = "positions";
 constexpr char kBatches[] = "batches";
 constexpr char kDamaged[] = "damaged_blocks";
+// A checkpoint without it has the order of format 1.
+constexpr char kLanes[] = "lanes";
 
 // A split is a round trip to the dispatcher, so it should hold many items,
 // while small data should still spread over the workers.
 constexpr int64_t kMaxSplitItems = 16 << 10;
 constexpr int64_t kMinSplits = 64;
 constexpr int64_t kSampledItems = 64;
+constexpr int64_t kMaxOwnedLanes = 1 << 16;
+
+using Maker = BatchMaker<ItemSource, std::vector<tf::Tensor>>;
+
+struct Twin {
+  std::mutex mutex;
+  std::optional<tf::Tensor> variant;
+};
+
+int64_t BytesOf(const std::vector<tf::Tensor>& element) {
+  constexpr int64_t kBytesOfAnyTensor = 128;
+  int64_t bytes = 0;
+  for (const tf::Tensor& tensor : element) {
+    for (const tf::Tensor& part : DenseParts(tensor))
+      bytes += part.TotalBytes() + kBytesOfAnyTensor;
+  }
+  return bytes;
+}
+
+Maker::Element Filled(ItemReader& reader, tf::Allocator* allocator,
+                      bool as_batch) {
+  Maker::Element element;
+  try {
+    element.batch = reader.Fill(allocator, as_batch);
+    element.bytes = BytesOf(element.batch);
+  } catch (const Error& error) {
+    if (error.is_passing()) throw;
+    element.fault = std::current_exception();
+  } catch (const StatusException&) {
+    element.fault = std::current_exception();
+  }
+  return element;
+}
 
 uint64_t Digest(uint64_t digest, const tf::Tensor& tensor) {
   if (tensor.dtype() != tf::DT_STRING) {
@@ -37,6 +76,7 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
 
   absl::Status Initialize(tf::data::IteratorContext* ctx) override {
     TF_RETURN_IF_ERROR(SourceIterator::Initialize(ctx));
+    TF_RETURN_IF_ERROR(Guarded([&] { dataset()->CheckOrder(); }));
     std::lock_guard lock(mutex_);
     const int64_t items = dataset()->segments_.item_count();
     if (!has_splits() && items > 0) positions_ = {{0, items}};
@@ -46,13 +86,13 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
  protected:
   bool MakeNext(tf::data::IteratorContext* ctx,
                 std::vector<tf::Tensor>* out) override {
-    std::optional<BatchMaker::Element> element = Next(ctx);
+    std::optional<Maker::Element> element = Next(ctx);
     if (!element) {
       maker_.reset();
       return false;
     }
     if (element->fault) std::rethrow_exception(element->fault);
-    *out = std::move(element->tensors);
+    *out = std::move(element->batch);
     // What follows trusts the declared shapes, even those of a direct call.
     for (size_t i = 0; i < out->size(); ++i) {
       if (output_shapes()[i].IsCompatibleWith((*out)[i].shape())) continue;
@@ -84,7 +124,10 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
                             tf::data::IteratorStateWriter* writer) override {
     std::lock_guard lock(mutex_);
     return Guarded([&] {
-      CheckpointWriter checkpoint(writer, prefix(), dataset()->Fingerprint());
+      const bool is_released = HasReleasedOrder();
+      CheckpointWriter checkpoint(writer, prefix(),
+                                  dataset()->Fingerprint(is_released));
+      if (!is_released) checkpoint.Integer(kLanes, dataset()->lanes_.count);
       SaveEpoch(checkpoint, writer);
       std::vector<int64_t> bounds;
       for (const Span& span : positions_)
@@ -99,8 +142,9 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
                                tf::data::IteratorStateReader* reader) override {
     std::lock_guard lock(mutex_);
     return Guarded([&] {
+      const bool is_released = !reader->Contains(prefix(), kLanes);
       const CheckpointReader checkpoint(reader, prefix(),
-                                        dataset()->Fingerprint());
+                                        dataset()->Fingerprint(is_released));
       const auto bounds =
           checkpoint.Integers(kPositions, 0, dataset()->segments_.item_count());
       checkpoint.Expect(
@@ -114,7 +158,7 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
       batches_ = checkpoint.Integer(kBatches, 0, dataset()->max_batches_);
       const auto damaged = checkpoint.Integers(kDamaged);
       damaged_ = {damaged.begin(), damaged.end()};
-      RestoreEpoch(checkpoint, reader);
+      RestoreEpoch(checkpoint, reader, is_released);
       maker_.reset();
       order_.reset();
     });
@@ -123,30 +167,39 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
  private:
   // Nothing at the end. If it throws, the iterator stays where it is: at
   // damage, so that the batch's other items are not lost.
-  std::optional<BatchMaker::Element> Next(tf::data::IteratorContext* ctx) {
+  std::optional<Maker::Element> Next(tf::data::IteratorContext* ctx) {
     const int threads = BeginElement(ctx);
     if (!has_splits()) TakeEpoch();
+    const bool owes_batches = dataset()->pads() && !has_splits();
     if (batches_ == dataset()->max_batches_ ||
-        (positions_.empty() && !TakeSplit()))
+        (positions_.empty() && !TakeSplit() && !owes_batches))
       return std::nullopt;
+    tf::Allocator* const allocator = ctx->allocator({});
     if (!maker_) {
       maker_.emplace(
-          [&](Workers* workers) { return dataset()->MakeSource(workers); },
-          Order(),
-          BatchMaker::Shape{dataset()->step(), dataset()->is_batched()},
-          ctx->allocator({}));
+          [&](Workers* workers) { return Source().MakeSource(workers); },
+          Order(), dataset()->step(),
+          [allocator, as_batch = dataset()->is_batched()](ItemReader& reader) {
+            return Filled(reader, allocator, as_batch);
+          });
     }
-    std::optional<BatchMaker::Element> element =
-        maker_->TakeAhead(positions_[0], threads, damaged_);
+    std::optional<Maker::Element> element = maker_->TakeAhead(
+        positions_.empty() ? Span{0, 0} : positions_[0], threads, damaged_);
     int64_t passed = dataset()->step();
-    if (!element && Collect(ctx, &passed)) element = maker_->Fill();
+    if (!element) {
+      const int64_t count = Collect(ctx, &passed);
+      if (count == dataset()->step() || owes_batches ||
+          (count > 0 && !dataset()->drop_remainder_))
+        element = maker_->Fill();
+      if (element && dataset()->pads()) Pad(allocator, &element->batch);
+    }
     Advance(passed);
     batches_ += element.has_value();
     return element;
   }
 
-  // Adds the next batch's items, and says whether there are enough.
-  bool Collect(tf::data::IteratorContext* ctx, int64_t* passed) {
+  // Adds the next batch's items, and says how many there are.
+  int64_t Collect(tf::data::IteratorContext* ctx, int64_t* passed) {
     maker_->Clear();
     int64_t missing = dataset()->step();
     *passed = 0;
@@ -159,17 +212,25 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
         missing -= maker_->Add(now, rest.end, &damaged_);
         *passed += now.size();
         rest.begin = now.end;
+        // Or each further fault would send the next call over these again.
+        if (missing == dataset()->step() && i == 0 && rest.size() > 0)
+          Advance(std::exchange(*passed, 0));
       }
     }
-    return missing == 0 ||
-           (missing < dataset()->step() && !dataset()->drop_remainder_);
+    return dataset()->step() - missing;
+  }
+
+  void Pad(tf::Allocator* allocator, std::vector<tf::Tensor>* batch) const {
+    for (size_t i = 0; i < batch->size(); ++i) {
+      (*batch)[i] = PaddedBatch((*batch)[i], dataset()->step(),
+                                dataset()->row_shapes_.at(i), allocator);
+    }
   }
 
   void TakeEpoch() {
     if (epoch_.taken()) return;
-    const int64_t skipped =
-        std::min(epoch_.Take().skipped, dataset()->segments_.item_count());
-    Advance(skipped);
+    const int64_t skipped = epoch_.Take().skipped;
+    Advance(std::min(skipped, dataset()->segments_.item_count()));
     batches_ = std::min(skipped / dataset()->step(), dataset()->max_batches_);
   }
 
@@ -183,29 +244,45 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
   }
 
   bool TakeSplit() {
-    const auto split = has_splits() ? NextSplit() : std::nullopt;
-    if (!split) return false;
-    if (dataset()->is_decoded_) {
-      positions_.push_back(Order().PositionsOf(split->index));
-    } else {
-      const int64_t size = dataset()->SplitSize(), begin = split->index * size;
-      positions_.push_back(
-          {begin,
-           begin + std::min(size, dataset()->segments_.item_count() - begin)});
+    while (const auto split = has_splits() ? NextSplit() : std::nullopt) {
+      Span positions = PositionsOfSplit(split->index);
+      positions.begin = std::max(positions.begin, split->epoch.skipped);
+      if (positions.size() <= 0) continue;
+      positions_.push_back(positions);
+      return true;
     }
-    return true;
+    return false;
+  }
+
+  Span PositionsOfSplit(int64_t index) {
+    const Segments& segments = dataset()->segments_;
+    if (dataset()->splits_by_segment()) {
+      return dataset()->shuffle_
+                 ? Order().PositionsOfWindow(index)
+                 : Span{segments.bounds[index], segments.bounds[index + 1]};
+    }
+    const int64_t size = dataset()->split_size_, begin = index * size;
+    return {begin, begin + std::min(size, segments.item_count() - begin)};
+  }
+
+  bool HasReleasedOrder() const {
+    return dataset()->lanes_.is_released() || epoch_.Peek().has_released_order;
+  }
+
+  const IndexedDataset& Source() const {
+    return HasReleasedOrder() ? dataset()->ReleasedTwin() : *dataset();
   }
 
   const EpochOrder& Order() {
-    if (!order_) {
-      // With splits each segment is its own pool, so only one worker decodes
-      // it.
-      order_.emplace(dataset()->segments_,
-                     dataset()->shuffle_ ? std::optional(epoch_.Take().key())
-                                         : std::nullopt,
-                     has_splits() ? 0 : dataset()->pool_bytes_);
-    }
-    return *order_;
+    if (order_) return *order_;
+    const Epoch epoch = epoch_.Take();
+    const IndexedDataset& source = Source();
+    // In format 1 a split is a segment, which is then its own pool.
+    const bool has_no_pools = HasReleasedOrder() && has_splits();
+    return order_.emplace(
+        source.segments_, HasReleasedOrder() ? Lanes() : source.lanes_,
+        has_no_pools ? 0 : source.pool_bytes_,
+        source.shuffle_ ? std::optional(epoch.key()) : std::nullopt);
   }
 
   // What is left of the epoch, or of the splits taken so far.
@@ -216,7 +293,7 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
   // Made at the first element, because Keras makes iterators that it never
   // reads.
   std::optional<EpochOrder> order_ TF_GUARDED_BY(mutex_);
-  std::optional<BatchMaker> maker_ TF_GUARDED_BY(mutex_);
+  std::optional<Maker> maker_ TF_GUARDED_BY(mutex_);
 };
 
 IndexedDataset::IndexedDataset(tf::OpKernelContext* ctx)
@@ -225,9 +302,29 @@ IndexedDataset::IndexedDataset(tf::OpKernelContext* ctx)
       drop_remainder_(Scalar<bool>("drop_remainder")),
       max_batches_(Integer("max_batches", 0)),
       shuffle_(Scalar<bool>("shuffle")),
-      fingerprint_(Scalar<int64_t>("signature")) {}
+      signature_(Scalar<int64_t>("signature")),
+      fingerprint_(signature_) {
+  if (!tf::HasNodeAttr(ctx->op_kernel().def(), "lanes")) return;
+  lanes_ = {Attr<int64_t>("lanes"), Attr<int64_t>("first_lane"),
+            Attr<int64_t>("owned_lanes"), Attr<int64_t>("total_items")};
+  keeps_rows_ = Attr<bool>("keeps_rows");
+  row_shapes_ = Attr<std::vector<tf::PartialTensorShape>>("row_shapes");
+  Require(lanes_.owned <= kMaxOwnedLanes &&
+              lanes_.first <= std::max<int64_t>(lanes_.count, 1) - lanes_.owned,
+          "owned_lanes and first_lane must lie within lanes.");
+  Require(!pads() || (is_batched() && !drop_remainder_ &&
+                      row_shapes_.size() == output_dtypes().size()),
+          "row_shapes is for batches that are kept, with one for each output.");
+}
+
+void IndexedDataset::CheckOrder() const {
+  Require(lanes_.is_released() ||
+              lanes_.Bound(lanes_.owned) == segments_.item_count(),
+          "The lanes must hold the ", segments_.item_count(), " items.");
+}
 
 int64_t IndexedDataset::BatchesIn(int64_t items) const {
+  if (pads()) return max_batches_;
   return drop_remainder_ ? items / step() : DivideRoundingUp(items, step());
 }
 
@@ -236,15 +333,48 @@ int64_t IndexedDataset::CardinalityInternal(
   return std::min(BatchesIn(segments_.item_count()), max_batches_);
 }
 
-int64_t IndexedDataset::SplitSize() const {
-  const int64_t items =
-      std::min(segments_.item_count() / kMinSplits, kMaxSplitItems);
+bool IndexedDataset::splits_by_segment() const {
+  return is_decoded_ && (!shuffle_ || lanes_.is_released());
+}
+
+int64_t IndexedDataset::FindSplitSize() const {
+  int64_t items = std::min(segments_.item_count() / kMinSplits, kMaxSplitItems);
+  if (is_decoded_ && !keeps_rows_) {
+    // A worker decodes a window of each lane for any split, so it takes all of
+    // those rows.
+    const Runs runs(segments_, lanes_, pool_bytes_);
+    const double bytes =
+        std::accumulate(runs.bytes.begin(), runs.bytes.end(), 1.0);
+    const double window_bytes = std::accumulate(runs.window_bytes.begin(),
+                                                runs.window_bytes.end(), 0.0);
+    items = segments_.item_count() * std::min(window_bytes / bytes, 0.5);
+  }
   return std::max<int64_t>(items / step(), 1) * step();
 }
 
 int64_t IndexedDataset::SplitCount() const {
-  return is_decoded_ ? segments_.size()
-                     : DivideRoundingUp(segments_.item_count(), SplitSize());
+  std::call_once(split_once_, [&] { split_size_ = FindSplitSize(); });
+  return splits_by_segment()
+             ? segments_.size()
+             : DivideRoundingUp(segments_.item_count(), split_size_);
+}
+
+const IndexedDataset& IndexedDataset::ReleasedTwin() const {
+  if (!state().offer() || lanes_.is_released()) return *this;
+  Twin& twin = state().Remembered<Twin>(signature_);
+  std::lock_guard lock(twin.mutex);
+  if (!twin.variant) {
+    twin.variant = AskForReleasedTwin(
+        state().offer(), {batch_size_, drop_remainder_, max_batches_});
+  }
+  DatasetBase* made = nullptr;
+  ThrowIfError(tf::data::GetDatasetFromVariantTensor(*twin.variant, &made));
+  const auto* const own = dynamic_cast<const IndexedDataset*>(made);
+  // Otherwise the checkpoint is of other data, and is refused as such.
+  return own && own->segments_.item_count() == segments_.item_count() &&
+                 own->output_dtypes() == output_dtypes()
+             ? *own
+             : *this;
 }
 
 std::unique_ptr<tf::data::IteratorBase> IndexedDataset::MakeIteratorInternal(
@@ -254,7 +384,9 @@ std::unique_ptr<tf::data::IteratorBase> IndexedDataset::MakeIteratorInternal(
 }
 
 // Stored checkpoints hold this. A table may be too large to digest whole.
-int64_t IndexedDataset::Fingerprint() const {
+int64_t IndexedDataset::Fingerprint(bool has_released_order) const {
+  if (has_released_order && &ReleasedTwin() != this)
+    return ReleasedTwin().Fingerprint(true);
   std::call_once(fingerprint_once_, [&] {
     if (!is_in_memory_) return;
     Workers none;
@@ -278,7 +410,8 @@ int64_t IndexedDataset::Fingerprint() const {
       }).IgnoreError();
     }
   });
-  return fingerprint_;
+  return shuffle_ && !has_released_order ? DeriveKey(fingerprint_, lanes_.count)
+                                         : fingerprint_;
 }
 
 }  // namespace tfdata_ext

@@ -24,6 +24,17 @@
       .SetDoNotOptimize()                 \
       .OUTPUTS_DATASET()
 
+// Ends it with those that came after format 1. Without `lanes`, it has that
+// format's order. The first four are as in Lanes. With `row_shapes`, one for
+// each output, every batch up to `max_batches` is filled up to its size.
+#define ORDER_ATTRS()                    \
+  Attr("lanes: int >= 0 = 0")            \
+      .Attr("first_lane: int >= 0 = 0")  \
+      .Attr("owned_lanes: int >= 1 = 1") \
+      .Attr("total_items: int >= 0 = 0") \
+      .Attr("keeps_rows: bool = false")  \
+      .Attr("row_shapes: list(shape) = []")
+
 namespace tfdata_ext {
 
 class IndexedDataset : public SourceDataset {
@@ -33,6 +44,10 @@ class IndexedDataset : public SourceDataset {
 
   bool shuffles() const { return shuffle_; }
   bool is_batched() const { return batch_size_ > 0; }
+  const Lanes& lanes() const { return lanes_; }
+  // Whether decoded rows stay for later epochs.
+  bool keeps_rows() const { return keeps_rows_; }
+  int64_t signature() const { return signature_; }
 
  protected:
   explicit IndexedDataset(tf::OpKernelContext* ctx);
@@ -50,7 +65,7 @@ class IndexedDataset : public SourceDataset {
   // A subclass's constructor sets these.
   Segments segments_;
   int64_t pool_bytes_ = 0;
-  // Whether segments have to be decoded, so that each is one split.
+  // Whether segments have to be decoded.
   bool is_decoded_ = false;
   // Whether the signature leaves out the data, so that items are sampled.
   bool is_in_memory_ = false;
@@ -60,8 +75,14 @@ class IndexedDataset : public SourceDataset {
 
   int64_t step() const { return std::max<int64_t>(batch_size_, 1); }
   int64_t BatchesIn(int64_t items) const;
-  int64_t SplitSize() const;
-  int64_t Fingerprint() const;
+  bool pads() const { return !row_shapes_.empty(); }
+  // Whether a split is a segment, and not so many positions.
+  bool splits_by_segment() const;
+  int64_t FindSplitSize() const;
+  void CheckOrder() const;
+  // Where format 1 goes on. It lives as long as the state.
+  const IndexedDataset& ReleasedTwin() const;
+  int64_t Fingerprint(bool has_released_order) const;
 
   // Zero for single items.
   const int64_t batch_size_;
@@ -69,6 +90,12 @@ class IndexedDataset : public SourceDataset {
   // Lets all shards end after the same number of batches.
   const int64_t max_batches_;
   const bool shuffle_;
+  const int64_t signature_;
+  Lanes lanes_;
+  bool keeps_rows_ = false;
+  std::vector<tf::PartialTensorShape> row_shapes_;
+  mutable std::once_flag split_once_;
+  mutable int64_t split_size_ = 0;
   mutable std::once_flag fingerprint_once_;
   mutable int64_t fingerprint_;
 };

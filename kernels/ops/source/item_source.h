@@ -4,6 +4,7 @@
 // What an IndexedDataset's iterator needs of its subclass.
 
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <set>
 #include <vector>
@@ -28,7 +29,7 @@ class ItemReader {
   // blocks. On finding another such block, it adds it there and throws.
   virtual int64_t Add(const std::vector<Span>& items,
                       std::set<int64_t>* damaged) = 0;
-  // The added items as a batch, or the only one by itself.
+  // The added items, perhaps none, as a batch, or the only one by itself.
   virtual std::vector<tf::Tensor> Fill(tf::Allocator* allocator,
                                        bool as_batch) = 0;
 };
@@ -51,6 +52,8 @@ class ItemSource {
 
   // Threads that wait more than they work, so that they need no cores.
   virtual int waiting_threads() const { return 0; }
+  // How many may work beside the caller, for the memory that each takes.
+  virtual int thread_limit() const { return std::numeric_limits<int>::max(); }
   // How many items a reader gains from expecting at once.
   virtual int64_t items_to_expect() const { return 0; }
 };

@@ -64,8 +64,14 @@ class SeekingIterator : public tf::data::DatasetIterator<SeekingDataset> {
                                bool* end_of_sequence) override {
     std::lock_guard lock(mutex_);
     if (!has_begun_) {
+      EpochCounter& epochs = dataset()->state->epochs();
+      if (!ctx->split_providers().empty() && epochs.next().skipped > 0) {
+        return absl::FailedPreconditionError(
+            "Workers of the tf.data service cannot count each other's lines. "
+            "Seek text to the start of an epoch.");
+      }
       has_begun_ = true;
-      const int64_t skipped = dataset()->state->epochs().TakeSkipped();
+      const int64_t skipped = epochs.TakeSkipped(ctx->id_registry());
       if (skipped > 0) to_skip_ = skipped;
     }
     // A count at or past an epoch's end runs on into the next.

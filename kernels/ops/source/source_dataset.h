@@ -35,7 +35,7 @@ class SourceDataset : public KernelDataset {
       std::vector<std::unique_ptr<tf::data::SplitProvider>>* providers)
       const final {
     providers->push_back(std::make_unique<EpochSplitProvider>(
-        state_->TakeSeedForSplits(), SplitCount()));
+        state_->TakeStartOfSplits(), SplitCount()));
     return absl::OkStatus();
   }
 
@@ -58,6 +58,14 @@ class SourceIterator : public tf::data::DatasetIterator<Dataset> {
   bool SymbolicCheckpointCompatible() const final { return true; }
 
   absl::Status Initialize(tf::data::IteratorContext* ctx) override {
+    // How Keras shares a dataset among processes, whatever its options say.
+    if (dataset()->state().is_share_of_job() &&
+        this->prefix().find("::Shard::Rebatch") != std::string::npos) {
+      return absl::InvalidArgumentError(
+          "The dataset has shard=, and would be sharded again, which loses "
+          "rows. Pass auto_shard_dataset=False to Keras's distribution.");
+    }
+    epoch_.set_pipeline(ctx->id_registry());
     if (ctx->split_providers().empty()) return absl::OkStatus();
     TF_ASSIGN_OR_RETURN(splits_,
                         tf::data::GetSingleSplitProvider(ctx, dataset()));
@@ -111,6 +119,8 @@ class SourceIterator : public tf::data::DatasetIterator<Dataset> {
   int BeginElement(tf::data::IteratorContext* ctx)
       TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     epoch_.BeforeReading();
+    // A MultiDeviceIterator is read in another context than it is made in.
+    if (!epoch_.taken() && !splits_) epoch_.set_pipeline(ctx->id_registry());
     constexpr int kMaxThreads = 64;
     const int budget =
         ctx->options() ? ctx->options()->autotune_options().cpu_budget() : 0;
@@ -141,10 +151,11 @@ class SourceIterator : public tf::data::DatasetIterator<Dataset> {
   }
 
   void RestoreEpoch(const CheckpointReader& checkpoint,
-                    tf::data::IteratorStateReader* reader)
+                    tf::data::IteratorStateReader* reader,
+                    bool has_released_order = false)
       TF_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (splits_) ThrowIfError(splits_->Restore(FullNames(), reader));
-    epoch_.Restore(checkpoint);
+    epoch_.Restore(checkpoint, has_released_order);
   }
 
   std::mutex mutex_;

@@ -26,20 +26,23 @@ struct Split {
     bool end_of_splits = false;
     ThrowIfError(provider.GetNext(&tensor, &end_of_splits));
     if (end_of_splits) return std::nullopt;
-    Require(tensor.dtype() == tf::DT_INT64 && tensor.NumElements() == 3,
+    Require(tensor.dtype() == tf::DT_INT64 && tensor.NumElements() == 4,
             "The split is from another kind of dataset.");
     const auto numbers = tensor.flat<int64_t>();
     Require(0 <= numbers(2) && numbers(2) < count, "Got split ", numbers(2),
             " of ", count, ".");
-    return Split{{numbers(0), numbers(1)}, numbers(2)};
+    return Split{{numbers(0), numbers(1), numbers(3)}, numbers(2)};
   }
 };
 
-// Hands out the splits 0 to `count` - 1 of one epoch after another.
+// Hands out the splits 0 to `count` - 1 of one epoch after another, from
+// `first` on.
 class EpochSplitProvider : public tf::data::SplitProvider {
  public:
-  EpochSplitProvider(int64_t seed, int64_t count)
-      : count_(count), epochs_(seed), epoch_(&epochs_) {}
+  EpochSplitProvider(Epoch first, int64_t count)
+      : count_(count), epochs_(first.seed), epoch_(&epochs_) {
+    epochs_.Seek(first.number, first.skipped);
+  }
 
   absl::Status GetNext(tf::Tensor* split, bool* end_of_splits) override {
     std::lock_guard lock(mutex_);
@@ -47,8 +50,9 @@ class EpochSplitProvider : public tf::data::SplitProvider {
     if (*end_of_splits) return absl::OkStatus();
     if (next_ == 0) epoch_.Adopt(epochs_.Take());
     const Epoch epoch = epoch_.Take();
-    *split = tf::Tensor(tf::DT_INT64, {3});
-    split->vec<int64_t>().setValues({epoch.seed, epoch.number, next_++});
+    *split = tf::Tensor(tf::DT_INT64, {4});
+    split->vec<int64_t>().setValues(
+        {epoch.seed, epoch.number, next_++, epoch.skipped});
     return absl::OkStatus();
   }
 

@@ -18,9 +18,10 @@ class ArrowDataset : public IndexedDataset {
 
  protected:
   std::unique_ptr<ItemSource> MakeSource(Workers* workers) const override {
-    return MakeTableItems({plan_->conversion, plan_->files, plan_->blocks,
-                           *index_, state(), shuffles(), is_batched()},
-                          workers);
+    return MakeTableItems(
+        {plan_->conversion, plan_->files, plan_->blocks, *index_, state(),
+         shuffles(), is_batched(), signature()},
+        workers);
   }
   std::string IteratorName() const override { return "ArrowDataset"; }
 
@@ -46,7 +47,8 @@ ArrowDataset::ArrowDataset(tf::OpKernelContext* ctx) : IndexedDataset(ctx) {
   pool_bytes_ = plan_->pool_bytes;
   is_decoded_ = !plan_->is_addressable;
   index_.emplace(plan_->block_sizes, plan_->Selection(),
-                 TableIndex::Reading{!is_decoded_, shuffles(), pool_bytes_});
+                 TableIndex::Reading{!is_decoded_, shuffles(), pool_bytes_,
+                                     lanes(), keeps_rows() && is_decoded_});
   segments_ = index_->segments();
 }
 
@@ -54,7 +56,8 @@ REGISTER_INDEXED_DATASET_OP("Ext>TableDataset")
     // The message of a TablePlan, and the tensors that it refers to.
     .Input("plan: string")
     .Input("tensors: tensor_types")
-    .Attr("tensor_types: list(type)");
+    .Attr("tensor_types: list(type)")
+    .ORDER_ATTRS();
 
 REGISTER_KERNEL_BUILDER(Name("Ext>TableDataset").Device(tf::DEVICE_CPU),
                         KernelDatasetOp<ArrowDataset>);

@@ -1,9 +1,11 @@
 #include "kernels/ops/table/table_items.h"
 
 #include <algorithm>
-#include <array>
+#include <optional>
 #include <utility>
 
+#include "kernels/core/table/kept_slices.h"
+#include "kernels/core/table/load_schedule.h"
 #include "kernels/core/table/row_finder.h"
 
 namespace tfdata_ext {
@@ -16,6 +18,19 @@ constexpr int64_t kMinStagedTableBytes = 16 << 20;
 // At one row in this many, most cache lines of a column are still not needed,
 // but each page is visited for many rows.
 constexpr int64_t kRowsPerStagedRow = 20;
+
+// The share of the buffer that threads may take while they decode ranges.
+constexpr double kDecodingShare = 0.4;
+constexpr int64_t kMinFetchedAheadBytes = 192 << 20;
+
+// What one epoch leaves for the next.
+struct Lasting {
+  PageStarts page_starts;
+  // Kept slices point into these, and a graph rewrite replaces the dataset.
+  std::once_flag files_once;
+  std::vector<FileInfo> files;
+  KeptSlices slices;
+};
 
 RowLayout LayoutOf(const ConversionPlan& plan) {
   std::vector<RowLayout::Output> outputs;
@@ -86,7 +101,10 @@ class TableItems : public ItemSource {
         is_remote_(std::any_of(
             table.files.begin(), table.files.end(),
             [](const FileInfo& file) { return IsRemote(file.path); })),
-        blocks_(BlockReader::Make(table.files, table.plan.leaves,
+        lasting_(table.state.Remembered<Lasting>(table.signature)),
+        fetched_(std::max(table.index.reading().buffer_bytes / 4 * 3,
+                          kMinFetchedAheadBytes)),
+        blocks_(BlockReader::Make(LastingFiles(), table.plan.leaves,
                                   table.state.table().get())),
         cache_([this](int64_t slice) { return Load(slice); }, workers,
                /*helps=*/!is_remote_) {}
@@ -102,20 +120,24 @@ class TableItems : public ItemSource {
   int64_t Anticipate(const EpochOrder& order, Span now, int64_t horizon,
                      int threads) override {
     if (table_.index.is_one_segment()) return horizon;
-    std::vector<BlockCache::Wanted> wanted;
-    const int64_t end = table_.index.ListWanted(
-        order, now, horizon, std::max(threads, waiting_threads()), &wanted);
-    const std::array<int64_t, 3> summary = {
-        wanted.front().block, wanted.back().block,
-        static_cast<int64_t>(wanted.size())};
-    if (std::exchange(last_wanted_, summary) != summary) cache_.Want(wanted);
-    return end;
+    if (!schedule_) schedule_.emplace(table_.index, order);
+    return schedule_->Update(now, horizon, std::max(threads, waiting_threads()),
+                             cache_);
   }
 
   void ForgetPassingFaults() override { cache_.ForgetPassingFaults(); }
 
   int waiting_threads() const override {
     return is_remote_ ? kRequestsInFlight : 0;
+  }
+
+  int thread_limit() const override {
+    constexpr double kAlwaysRoom = 32 << 20, kMany = 1024;
+    const TableIndex& index = table_.index;
+    if (!index.has_ranges()) return kMany;
+    const double room =
+        std::max(kDecodingShare * index.reading().buffer_bytes, kAlwaysRoom);
+    return std::clamp(room / (index.decoding_bytes() + 1.0) - 1, 1.0, kMany);
   }
 
   int64_t items_to_expect() const override {
@@ -132,31 +154,72 @@ class TableItems : public ItemSource {
            layout_.leaf_count() > 0;
   }
 
-  std::shared_ptr<const Block> Load(int64_t slice) {
-    const int64_t index = table_.index.BlockOf(slice);
-    const BlockInfo& block = table_.blocks[index];
-    const FileInfo& file = table_.files[block.file];
+  const std::vector<FileInfo>& LastingFiles() {
+    if (!table_.index.reading().keeps) return table_.files;
+    std::call_once(lasting_.files_once, [&] { lasting_.files = table_.files; });
+    return lasting_.files;
+  }
+
+  void CheckUnchanged(const FileInfo& file) {
     if (file.format != FileInfo::kMemory)
       table_.state.files().CheckUnchanged(file.path);
-    const BlockReader::Packing packing = {layout_, table_.state.spare_pages()};
-    // Not if casts would make the pool larger than it was counted to be.
-    const bool fits =
-        layout_.row_bytes() <=
-        table_.index.size_of(index).decoded_bytes * 1.1 / block.rows;
-    const auto rows =
-        blocks_->Read(block, table_.index.RowsInBlock(slice),
-                      packs_blocks() && fits ? &packing : nullptr);
-    // Another dataset may have found a newer version of the object meanwhile.
-    if (IsRemote(file.path)) table_.state.files().CheckUnchanged(file.path);
+  }
+
+  std::shared_ptr<const Block> Load(int64_t slice) {
+    const BlockInfo& block = table_.blocks[table_.index.slice(slice).block];
+    const FileInfo& file = table_.files[block.file];
+    CheckUnchanged(file);
+    std::shared_ptr<const Block> rows = lasting_.slices.Find(slice);
+    if (rows) return rows;
+    int64_t bytes = 0;
+    // A change during the read is the cause of whatever came of it.
+    try {
+      rows = Decode(slice, block, &bytes);
+    } catch (const Error& error) {
+      if (!error.is_passing()) CheckUnchanged(file);
+      throw;
+    }
+    CheckUnchanged(file);
+    if (const TableIndex::Reading& reading = table_.index.reading();
+        reading.keeps)
+      lasting_.slices.Keep(slice, rows, bytes, reading.buffer_bytes);
     return rows;
+  }
+
+  std::shared_ptr<const Block> Decode(int64_t slice, const BlockInfo& block,
+                                      int64_t* bytes) {
+    const TableIndex& index = table_.index;
+    const TableIndex::Slice& own = index.slice(slice);
+    BlockReader::Request request = {index.RowsInBlock(slice)};
+    const BlockReader::Packing packing = {layout_, table_.state.spare_pages()};
+    // Not if casts would make the rows larger than they were counted to be.
+    const double counted = index.size_of(own.block).decoded_bytes;
+    if (packs_blocks() && layout_.row_bytes() <= 1.1 * counted / block.rows)
+      request.packing = &packing;
+    if (own.is_compact) {
+      const int64_t first = index.RowsOf(slice).begin - request.rows.begin;
+      request.choose = [&index, first](Span rows) {
+        return index.selection().OffsetsWithin(
+            {first + rows.begin, first + rows.end});
+      };
+    }
+    if (index.has_ranges()) {
+      request.starts = &lasting_.page_starts;
+      request.fetched = &fetched_;
+      request.is_continued = own.is_continued;
+    }
+    if (index.reading().keeps) request.bytes = bytes;
+    return blocks_->Read(block, request);
   }
 
   const TableView table_;
   const RowLayout layout_;
   const bool is_remote_;
+  Lasting& lasting_;
+  FetchedAhead fetched_;
   const std::unique_ptr<BlockReader> blocks_;
   BlockCache cache_;
-  std::array<int64_t, 3> last_wanted_ = {};
+  std::optional<LoadSchedule> schedule_;
 };
 
 }  // namespace

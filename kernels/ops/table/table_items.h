@@ -24,6 +24,8 @@ struct TableView {
   SourceState& state;
   bool shuffles;
   bool is_batched;
+  // Iterators with one signature and state share what they keep.
+  int64_t signature = 0;
 };
 
 std::unique_ptr<ItemSource> MakeTableItems(const TableView& table,

@@ -91,21 +91,28 @@ void TablePlan::ReadAdjustments(const Message& plan,
   }
 }
 
-// "blocks" has: file, index in the file, rows, decoded bytes.
+// "blocks" has: file, index in the file, rows, decoded bytes. "row_bytes" has
+// the size of a row of each, with all columns.
 void TablePlan::ReadBlocks(const Message& plan, const PlanTensors& tensors) {
   const auto matrix = Matrix(plan, tensors, "blocks", 4);
+  std::vector<int64_t> row_bytes(matrix.dimension(0));
+  if (const Message* number = plan.Find("row_bytes"))
+    row_bytes = ToVector<int64_t>(tensors.Get(*number, tf::DT_INT64, 1));
+  Require(row_bytes.size() == matrix.dimension(0),
+          "row_bytes must have an entry for each block.");
   std::vector<int64_t> file_rows(files.size());
   for (int64_t i = 0; i < matrix.dimension(0); ++i) {
     const int64_t file = matrix(i, 0), index = matrix(i, 1),
                   rows = matrix(i, 2), bytes = matrix(i, 3);
     Require(0 <= file && file < files.size() && index >= 0 && bytes >= 0 &&
-                rows > 0 && rows < kInt64Max - stored_rows_,
+                row_bytes[i] >= 0 && rows > 0 &&
+                rows < kInt64Max - stored_rows_,
             "Block ", i, " is out of range.");
     blocks.push_back({file, index, file_rows[file], rows});
     file_rows[file] += rows;
     stored_rows_ += rows;
     block_sizes.push_back(
-        {rows, bytes, files[file].format == FileInfo::kParquet});
+        {rows, bytes, files[file].format == FileInfo::kParquet, row_bytes[i]});
   }
 }
 

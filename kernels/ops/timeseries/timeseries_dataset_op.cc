@@ -295,7 +295,8 @@ REGISTER_INDEXED_DATASET_OP("Ext>TimeseriesDataset")
     .Attr("scaled_columns: list(int) = []")
     .Attr("scaled_moments: list(int) = []")
     // For each output, its `padding_row`.
-    .Attr("padding_rows: list(string) = []");
+    .Attr("padding_rows: list(string) = []")
+    .ORDER_ATTRS();
 
 REGISTER_KERNEL_BUILDER(Name("Ext>TimeseriesDataset").Device(tf::DEVICE_CPU),
                         KernelDatasetOp<TimeseriesDataset>);

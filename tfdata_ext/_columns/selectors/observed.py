@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfdata_ext._base.reading import Reading
 from tfdata_ext._columns.leaves import Derivation, Leaf, Output
 from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.selector import Selector, Slot
@@ -45,6 +46,12 @@ class Observed(Selector):
         return lambda request: tf.ones([request.row_count()], slot.dtype if slot else tf.bool)
 
 
-def holds_observed(columns: Any) -> bool:
-    """Whether a structure of selectors has an `Observed()`, at any depth."""
-    return any(isinstance(selector, Observed) for selector in selectors_in(columns))
+def check_padded_labels(reading: Reading, columns: Any) -> None:
+    """A tuple is what Keras takes labels from."""
+    if not reading.pad_remainder or not isinstance(columns, tuple):
+        return
+    if not any(isinstance(selector, Observed) for selector in selectors_in(columns)):
+        raise ValueError(
+            "pad_remainder=True adds rows whose labels would be trained on and scored. Add "
+            "tfe.Observed() to the element, as the weight in (inputs, labels, Observed())."
+        )
