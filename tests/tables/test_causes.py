@@ -2,6 +2,7 @@
 
 import pyarrow.compute as pc
 import pytest
+import tensorflow as tf
 
 import tfdata_ext as tfe
 from tests.table_files import numbers, write
@@ -22,3 +23,11 @@ def test_a_bug_keeps_its_own_error(tmp_path, monkeypatch, owner, name, kind):
     monkeypatch.setattr(owner, name, bug)
     with pytest.raises(kind, match="a bug"):
         tfe.ArrowDataset(tmp_path, filter=pc.field("x") > pc.field("k"))
+
+
+@pytest.mark.parametrize("form", ["parquet", "stream"])
+@pytest.mark.parametrize("text", [b"{", b"\xff", b"[1]", b'{"index_columns": [{"name": "i"}]}'])
+def test_malformed_metadata_is_damage(tmp_path, form, text):
+    path = write(numbers(3).replace_schema_metadata({b"pandas": text}), tmp_path / "a", form)
+    with pytest.raises(tf.errors.DataLossError, match="a is damaged: its pandas metadata"):
+        tfe.ArrowDataset(path)

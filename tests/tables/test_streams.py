@@ -75,3 +75,10 @@ def test_a_query_is_split_by_key_and_not_by_range():
     for source, key in ((query, "x"), (pa.table(query), None)):
         parts = [tfe.ArrowDataset(source, "x", subset=own, subset_by=key) for own in halves]
         assert sorted(elements(parts[0]) + elements(parts[1])) == list(range(1000))
+
+
+def test_a_query_is_not_sharded():
+    query = duckdb.connect().sql(GROUPS)
+    with pytest.raises(ValueError, match=r"shard=\(2, 1\).*overlap"):
+        tfe.ArrowDataset(query, shard=(2, 1))
+    assert len(tfe.ArrowDataset(query, shard=(1, 0), subset=(0, 1))) == 1000

@@ -12,6 +12,7 @@ from tfdata_ext._base.reading import Reading
 from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.schema import Schema
 from tfdata_ext._columns.selectors.observed import check_padded_labels
+from tfdata_ext._tables.in_memory import check_order_repeats
 from tfdata_ext._tables.items import DEFAULT_BUFFER_BYTES, TableItems
 from tfdata_ext._tables.rows import filtered_rows
 from tfdata_ext._tables.stored_columns import stored_columns
@@ -95,6 +96,9 @@ class ArrowDataset(IndexedDataset):
             count = "table's" if table.is_pruned else len(table.order)
             warn(f"filter={filter} keeps none of the {count} rows.")
         rows = subset_of(table, rows, subset, subset_by)
+        if reading.shard_count > 1:
+            advice = "Write its rows to a file once, and read that."
+            check_order_repeats(table.in_memory, f"shard={shard}", advice)
         items = TableItems(table, structure, rows, reading, buffer_bytes, has_epochs=True)
         if table.differs_from_released or (reading.shuffle and not table.is_addressable):
             choice = filter, subset, subset_by
