@@ -1,4 +1,4 @@
-"""What each file needs for a leaf beyond the plan: values that it does not store, or a unit."""
+"""What each file needs for a leaf beyond the plan: values that it lacks, a unit, or a name."""
 
 import decimal
 import math
@@ -82,8 +82,6 @@ def _between_schemas(table: OpenTable, index: int, leaf: Leaf) -> Iterator[Adjus
 def adjustments_for(table: OpenTable, leaves: list[Leaf]) -> Iterator[Adjustment]:
     unstored = {FILE_COLUMN, ROW_COLUMN, *(name for part in table.parts for name in part.derived)}
     variants = table.schema.variants
-    if stored_paths_for(table, leaves):  # The op takes no such paths yet.
-        raise ValueError("Columns that their files know by other names cannot be read yet.")
     for index, leaf in enumerate(leaves):
         name = leaf.path[0]
         for file, part in enumerate(table.parts) if name in unstored else ():
@@ -106,4 +104,6 @@ def stored_paths_for(table: OpenTable, leaves: list[Leaf]) -> list[dict[str, Any
         paths = tuple(renaming.stored_path(leaf.path) or leaf.path for leaf in leaves)
         files_by_paths.setdefault(paths, []).extend(files)
     files_by_paths.pop(tuple(leaf.path for leaf in leaves), None)
-    return [{"files": files, "paths": paths} for paths, files in files_by_paths.items()]
+    return [
+        {"files": files, "paths": list(map(list, paths))} for paths, files in files_by_paths.items()
+    ]

@@ -18,7 +18,7 @@ from tfdata_ext._base.source_state import SourceState
 from tfdata_ext._columns.leaves import Leaf, all_leaves, plan_message, value_lists
 from tfdata_ext._columns.plan_signature import plan_signature
 from tfdata_ext._columns.planner import flat_outputs
-from tfdata_ext._tables.adjustments import adjustments_for
+from tfdata_ext._tables.adjustments import adjustments_for, stored_paths_for
 from tfdata_ext._tables.buffering import plan_buffering
 from tfdata_ext._tables.parts import ROW_COLUMN
 from tfdata_ext._tables.rows import Rows
@@ -84,6 +84,7 @@ class TableItems:
         blocks[:, 3] = buffering.block_bytes
         has_rows = blocks[:, 2] > 0
         adjustments = list(adjustments_for(table, leaves))
+        stored_paths = stored_paths_for(table, leaves)
         self._fields = {
             "version": _PLAN_VERSION,
             "paths": np.array(paths, object),
@@ -91,6 +92,7 @@ class TableItems:
             "blocks": blocks[has_rows],
             "row_bytes": None if buffering.row_bytes is None else buffering.row_bytes[has_rows],
             "adjustments": np.array([row[:5] for row in adjustments], np.int64).reshape(-1, 5),
+            "stored_paths": stored_paths or None,
             **own_rows.op_arguments(),
             "addressable": table.is_addressable,
             "pool_bytes": buffer_bytes,
@@ -100,7 +102,9 @@ class TableItems:
         if reading.shuffle and not table.is_addressable:
             sizes = blocks if buffering.row_bytes is None else buffering.row_bytes
             windows = [buffer_bytes, sizes.tolist()]
-        self._signature = signature(digests, adjustments, own_rows.signature_parts(), windows)
+        self._signature = signature(
+            digests, adjustments + stored_paths, own_rows.signature_parts(), windows
+        )
         self._of_all_shards = digests, rows, windows
         with eagerly():  # One copy, which a trace captures instead of holding it as a constant.
             self._fields["row_map"] = tf.constant(self._fields["row_map"])

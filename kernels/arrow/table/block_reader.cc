@@ -255,12 +255,13 @@ class Reader : public BlockReader {
         chunk.nodes.push_back(UnstoredNode(*adjustment, &chunk));
         continue;
       }
-      const int field = batch->schema()->GetFieldIndex(leaves_[i].path[0]);
+      const ColumnPath& path = file.PathOf(i, leaves_[i]);
+      const int field = batch->schema()->GetFieldIndex(path[0]);
       if (field < 0 || batch->column_data(field)->length != chunk.rows) {
         throw Error(Error::kDataLoss, "column \"", leaves_[i].path[0],
                     "\" is missing or has another length");
       }
-      normalizer_.Append(*batch->column_data(field), leaves_[i], &chunk);
+      normalizer_.Append(*batch->column_data(field), leaves_[i], path, &chunk);
       Node& values = chunk.nodes.back();
       if (adjustment && values.kind == Node::kNumbers)
         values.scale = adjustment->scale;
@@ -279,7 +280,7 @@ class Reader : public BlockReader {
     ReadOptions options;
     for (size_t i = 0; i < leaves_.size(); ++i) {
       if (IsStored(AdjustmentOf(file, i)))
-        options.columns.push_back(leaves_[i].path);
+        options.columns.push_back(file.PathOf(i, leaves_[i]));
     }
     open = file.format == FileInfo::kIpc ? OpenIpc(input, options)
                                          : OpenParquet(input, options);

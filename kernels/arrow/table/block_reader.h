@@ -40,11 +40,17 @@ struct Adjustment {
 struct FileInfo {
   enum Format { kMemory, kIpc, kParquet };
 
+  const ColumnPath& PathOf(int index, const Leaf& leaf) const {
+    return stored_paths ? (*stored_paths)[index] : leaf.path;
+  }
+
   std::string path;
   Format format;
   int64_t digest;
   // By leaf.
   std::map<int, Adjustment> adjustments;
+  // Likewise, if the file's names are not its table's.
+  std::shared_ptr<const std::vector<ColumnPath>> stored_paths;
 };
 
 struct BlockInfo {

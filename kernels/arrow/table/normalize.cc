@@ -11,6 +11,7 @@
 #include "arrow/type.h"
 #include "arrow/type_traits.h"
 #include "kernels/arrow/base/result.h"
+#include "kernels/core/base/limits.h"
 #include "kernels/core/table/ids.h"
 
 namespace tfdata_ext {
@@ -223,7 +224,8 @@ std::array<int64_t, 8> KeyOf(const ArrayData& array, int64_t use) {
 }  // namespace
 
 void Normalizer::Append(const ArrayData& column, const Leaf& leaf,
-                        Chunk* chunk) {
+                        const ColumnPath& path, Chunk* chunk) {
+  std::shared_ptr<ArrayData> absent;
   size_t step = 1, depth = 0;
   bool in_map = false;
   const ArrayData* parent = nullptr;
@@ -254,11 +256,17 @@ void Normalizer::Append(const ArrayData& column, const Leaf& leaf,
         kind = Node::kValidityOnly;
     } else if (kind == Node::kStruct) {
       expect(step < leaf.path.size());
-      const std::string& name = leaf.path[step++];
-      // A map's members may be stored under any names.
-      child =
-          child_at(in_map ? name == "value"
-                          : As<arrow::StructType>(*array).GetFieldIndex(name));
+      if (step >= path.size()) {
+        const int64_t length = SaturatingAdd(array->offset, array->length);
+        absent = ArrayData::Make(arrow::null(), length, {nullptr}, length);
+        child = absent.get();
+      } else if (in_map) {  // Its members may be stored under any names.
+        child = child_at(path[step] == "value");
+      } else {
+        child =
+            child_at(As<arrow::StructType>(*array).GetFieldIndex(path[step]));
+      }
+      ++step;
       in_map = false;
     } else if (kind < Node::kNull) {
       expect(depth++ < leaf.dimensions.size());

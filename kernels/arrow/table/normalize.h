@@ -19,7 +19,9 @@ class Normalizer {
  public:
   // Appends the nodes from `column` down, and what they point into, to `chunk`.
   // Throws kDataLoss for damage, or if the column does not fit the leaf.
-  void Append(const arrow::ArrayData& column, const Leaf& leaf, Chunk* chunk);
+  // `path` is the leaf's in the file's names. What it lacks at its end is null.
+  void Append(const arrow::ArrayData& column, const Leaf& leaf,
+              const ColumnPath& path, Chunk* chunk);
 
   // Checks all that keeps Arrow's compute functions within their buffers.
   void ValidateWhole(const arrow::ArrayData& array);

@@ -44,6 +44,7 @@ TablePlan::TablePlan(const Message& plan, const PlanTensors& tensors,
       row_map_is_flags_(plan.Flag("row_map_is_flags")) {
   ReadFiles(plan, tensors, is_in_memory);
   ReadAdjustments(plan, tensors);
+  for (const Message& own : plan.List("stored_paths")) ReadStoredPaths(own);
   ReadBlocks(plan, tensors);
 }
 
@@ -88,6 +89,22 @@ void TablePlan::ReadAdjustments(const Message& plan,
         "Adjustment ", i, " does not fit its leaf.");
     files[file].adjustments[index] = {static_cast<Adjustment::Kind>(kind),
                                       rows(i, 3), rows(i, 4), texts(i)};
+  }
+}
+
+// The "files" that know the leaves by other "paths" than their table does.
+void TablePlan::ReadStoredPaths(const Message& group) {
+  auto paths = std::make_shared<std::vector<ColumnPath>>();
+  for (const Message& names : group["paths"].List()) {
+    ColumnPath& path = paths->emplace_back();
+    for (const Message& name : names.List()) path.push_back(name.Text());
+    Require(!path.empty(), "A stored path must name a column.");
+  }
+  Require(paths->size() == conversion.leaves.size(),
+          "stored_paths must have a path for each leaf.");
+  for (const uint64_t file : group.Integers("files")) {
+    Require(file < files.size(), "stored_paths has no file ", file, ".");
+    files[file].stored_paths = paths;
   }
 }
 

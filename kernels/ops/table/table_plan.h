@@ -34,6 +34,7 @@ class TablePlan {
   void ReadFiles(const Message& plan, const PlanTensors& tensors,
                  bool is_in_memory);
   void ReadAdjustments(const Message& plan, const PlanTensors& tensors);
+  void ReadStoredPaths(const Message& group);
   void ReadBlocks(const Message& plan, const PlanTensors& tensors);
 
   // The selected rows are `row_map_` or, if that is empty, a range.
