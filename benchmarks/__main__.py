@@ -28,6 +28,7 @@ from benchmarks import (
     series,
     shuffled,
     stores,
+    table_formats,
     tables,
     text,
 )
@@ -80,6 +81,7 @@ def parse_flags(arguments: list[str] | None) -> argparse.Namespace:
         "fit",
         "cores",
         "stores",
+        "table_formats",
         "growth",
         "distinct",
     ]
@@ -140,6 +142,15 @@ def run(options: argparse.Namespace) -> None:
             speeds, results["lanes"] = lanes.measure_lanes(Path(folder), options.scale, CHECK_SCALE)
         record(speeds)
         print("\n" + lanes.figures_table(results["lanes"]))
+    if "table_formats" in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            measured = table_formats.measure_table_formats(Path(folder), options.scale, CHECK_SCALE)
+        if measured is None:
+            logging.warning("MinIO is not installed, so tables are left out: run `make servers`.")
+        else:
+            record(measured.speed)
+            results["one_day"] = measured.fetched
+            print("\n" + table_formats.one_day_table(measured.fetched))
     if "growth" in chosen:
         with tempfile.TemporaryDirectory() as folder:
             results["growth"] = growth.measure_growth(Path(folder), options.scale)

@@ -32,7 +32,7 @@ PEER_POOL_GROUPS = 12
 
 
 @contextlib.contextmanager
-def _proxy(server: Minio, delay: float) -> Iterator[int]:
+def delaying_proxy(server: Minio, delay: float) -> Iterator[int]:
     """Gives its port. It has its own process, or it would take the GIL from the peers."""
     command = [sys.executable, "-m", Proxy.__module__, str(server.port), str(delay)]
     root = Path(__file__).parent.parent
@@ -160,8 +160,8 @@ def measure_stores(folder: Path, scale: float, check_scale: float) -> Results | 
     with (
         mock.patch.dict(os.environ, ENVIRONMENT),
         Minio(folder) as server,
-        _proxy(server, DELAY_SECONDS) as delayed,
-        _proxy(server, 0) as prompt,
+        delaying_proxy(server, DELAY_SECONDS) as delayed,
+        delaying_proxy(server, 0) as prompt,
     ):
         small, full = (
             (server, (delayed, prompt), name, _put_table(server, name, ROWS * own))
