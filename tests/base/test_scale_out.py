@@ -55,6 +55,12 @@ def test_dynamic_sharding_delivers_each_item_once(folder, distribute, shuffle):
         assert sorted(np.concatenate(elements(dataset))) == sorted([*range(COUNT)] * 2), kind
 
 
+def test_dynamic_sharding_cannot_come_between_the_rows_of_a_window(distribute):
+    rows = tf.data.Dataset.range(20)
+    with pytest.raises(tf.errors.FailedPreconditionError, match="rows that are not adjacent"):
+        elements(rows.apply(tfe.sliding_window(3)).apply(distribute))
+
+
 @pytest.mark.parametrize("form", ["memory", "parquet"])
 def test_both_workers_take_part(tmp_path, distribute, form):
     source = write(numbers(100_003), tmp_path / "a", form, block_rows=999)
