@@ -14,9 +14,10 @@ endif
 CXX_FILES := $(wildcard kernels/*/*/*.cc kernels/*/*/*.h)
 BAZEL := TFDATA_EXT_PYTHON=$(BIN)/python tools/bazel/run
 FUZZ_SECONDS ?= 60
+TARGETS ?= //...
 installed = $(1:%=$(VENV)/.installed-%)
 
-.PHONY: help build servers test lint format demo bench bazel-test sanitize fuzz test-older clean
+.PHONY: help build servers test lint format demo bench bazel-test sanitize races fuzz test-older clean
 # Two pips must not write to one environment. The compilers still run in parallel.
 .NOTPARALLEL:
 
@@ -50,12 +51,15 @@ demo: build $(call installed,demo demo-data) ## Train a weather forecaster on re
 bench: build servers $(call installed,test) ## Time each workload beside its peers (ARGS go to it)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-bazel-test: $(call installed,test demo-data) ## Build with Bazel, and run the C++ and Python tests
-	$(BAZEL) test //... $(ARGS)
+bazel-test: servers $(call installed,test demo-data) ## Build with Bazel, and run the C++ and Python tests
+	$(BAZEL) test $(ARGS) -- $(TARGETS)
 
-sanitize: $(call installed,build) ## Run the C++ tests under ASan, UBSan and ThreadSanitizer
+sanitize: races ## Run the C++ tests under ASan, UBSan and ThreadSanitizer, and `races`
 	$(BAZEL) test --config=asan //kernels/core/... //kernels/arrow/... --build_tests_only
-	$(BAZEL) test --config=tsan //kernels/core/...
+	$(BAZEL) test --config=tsan //kernels/core/... --build_tests_only
+
+races: servers $(call installed,test) ## Run threads through the whole library under ThreadSanitizer
+	tools/run_races.sh $(BIN)/python $(ARGS)
 
 fuzz: $(call installed,build) ## Run each fuzzer for FUZZ_SECONDS (needs clang with libFuzzer)
 	$(BAZEL) test --config=fuzz //kernels/core/... --test_arg=-max_total_time=$(FUZZ_SECONDS)

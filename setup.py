@@ -29,6 +29,13 @@ LAYER_FLAGS = {
     "arrow": "-std=c++20 -O2 -isystem pyarrow/include",
     "ops": "-std=c++17 -O2 -isystem tensorflow/include -DEIGEN_MAX_ALIGN_BYTES=64",
 }
+# Such as "thread". The library then loads only where the sanitizer's own is preloaded.
+SANITIZER = os.environ.get("TFDATA_EXT_SANITIZER")
+if SANITIZER:
+    COMMON_FLAGS += f" -fsanitize={SANITIZER} -g1"
+    LAYER_FLAGS = {layer: f"{flags} -O1" for layer, flags in LAYER_FLAGS.items()}
+    # Protobuf would add members to its messages, which TensorFlow's binary does not have.
+    LAYER_FLAGS["ops"] += " -U__SANITIZE_THREAD__"
 # Parsing these takes most of an op's time to compile, so it is done once.
 PRECOMPILED = [
     "tensorflow/core/framework/dataset.h",
@@ -147,6 +154,7 @@ def find_program(command: str, advice: str) -> list[str]:
 def ninja_script(compiler: list[str], sources: list[str]) -> str:
     libraries = [f"tensorflow/{name}" for name in TENSORFLOW_LIBRARIES]
     libraries += [f"pyarrow/{name}" for name in arrow_libraries()]
+    libraries += [f"-fsanitize={SANITIZER}"] if SANITIZER else []
     lines = [
         f"cxx = {shlex.join(compiler)}",
         "rule compile",

@@ -1,6 +1,8 @@
 #include "kernels/core/base/pages.h"
 
+#include <algorithm>
 #include <cstring>
+#include <future>
 
 #include "kernels/core/base/testing.h"
 
@@ -19,6 +21,22 @@ TEST(FreedPagesAreHandedOutAgainAndHeldOnesAreNot) {
     std::memset(pages.Take(2 * bytes).get(), 3, 2 * bytes);
     EXPECT(second.get()[0] == 2 && second.get()[bytes - 1] == 2);
   }
+}
+
+TEST(PagesInUseAreApartOnAnyThread) {
+  SparePages pages;
+  const auto stays_intact = [&](char mark) {
+    for (size_t i = 0; i < 300; ++i) {
+      const size_t bytes = 1000 << i % 4;
+      const auto held = pages.Take(bytes);
+      std::memset(held.get(), mark, bytes);
+      if (std::count(held.get(), held.get() + bytes, mark) != bytes)
+        return false;
+    }
+    return true;
+  };
+  auto other = std::async(std::launch::async, stays_intact, 'a');
+  EXPECT(stays_intact('b') && other.get());
 }
 
 }  // namespace
