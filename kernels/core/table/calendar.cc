@@ -173,6 +173,11 @@ class Calendar : public Derivation {
     }
   }
 
+  int64_t GreatestId() const override {
+    if (field_.name == "year") return Derivation::GreatestId();
+    return field_.name == "day_of_year" ? 366 : 59;
+  }
+
  private:
   static constexpr int64_t kBillion = 1'000'000'000;
 

@@ -29,6 +29,8 @@ class Cross : public Derivation {
     }
   }
 
+  int64_t GreatestId() const override { return size_ - 1; }
+
  private:
   const int64_t size_;
 };

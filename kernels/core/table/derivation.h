@@ -54,6 +54,11 @@ class Derivation {
   // throw a ValueFault.
   virtual void Apply(const Inputs& inputs, void* out) const = 0;
 
+  // If all results are from 0 to a small number, saying so packs them tighter.
+  virtual int64_t GreatestId() const {
+    return std::numeric_limits<int64_t>::max();
+  }
+
   // kInt64, kFloat64 or kString.
   const DType reads;
   // kInt64 or kFloat64.

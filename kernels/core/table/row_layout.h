@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/core/table/gather.h"
+#include "kernels/core/table/narrow_ids.h"
 
 namespace tfdata_ext {
 
@@ -24,7 +25,9 @@ class RowLayout {
             const std::vector<Output>& outputs);
 
   int64_t row_bytes() const { return row_bytes_; }
-  int64_t leaf_count() const { return packed_leaves_.size(); }
+  int64_t leaf_count() const {
+    return packed_leaves_.size() + ids_.leaf_count();
+  }
   bool HasOutput(int output) const { return fields_[output].bytes > 0; }
   // Whether packed rows leave no need for this leaf's column.
   bool HasLeaf(int leaf) const { return is_covered_[leaf]; }
@@ -56,6 +59,8 @@ class RowLayout {
   // These two are by rising offset.
   std::vector<int> packed_leaves_;
   std::vector<int> packed_outputs_;
+  // After all the others.
+  NarrowIds ids_;
   int64_t row_bytes_ = 0;
 };
 
