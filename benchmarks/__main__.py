@@ -24,6 +24,7 @@ from benchmarks import (
     lanes,
     packing,
     panels,
+    related,
     report,
     series,
     shuffled,
@@ -84,6 +85,8 @@ def parse_flags(arguments: list[str] | None) -> argparse.Namespace:
         "table_formats",
         "growth",
         "distinct",
+        "related",
+        "histories",
     ]
     parser = argparse_flags.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)} (default: all)")
@@ -125,6 +128,10 @@ def run(options: argparse.Namespace) -> None:
         with tempfile.TemporaryDirectory() as folder:
             for speeds in cores.measure_cores(Path(folder), options.scale):
                 record(speeds)
+    if "related" in chosen:
+        with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as full:
+            related.check_agreement(Path(small), CHECK_SCALE)
+            record(related.measure_speed(Path(full), options.scale))
     if "packing" in chosen:
         results["padding"] = packing.measure_padding(options.scale)
         print("\n" + packing.padding_table(results["padding"]))
@@ -159,6 +166,10 @@ def run(options: argparse.Namespace) -> None:
         with tempfile.TemporaryDirectory() as folder:
             results["distinct"] = clicks.measure_distinct(Path(folder), options.scale)
         print("\n" + clicks.distinct_table(results["distinct"]))
+    if "histories" in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            results["histories"] = related.measure_memory(Path(folder), options.scale)
+        print("\n" + related.memory_table(results["histories"]))
 
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / "benchmarks.json").write_text(json.dumps(results, indent=1))

@@ -4,6 +4,7 @@ Call `help` on one of these:
 
     ArrowDataset            Parquet, Arrow and DataFrames; with Column, Stack and IsNull
     adapt                   Category, Scale, Bucket, Calendar and Cross; Encoder serves them
+    Lookup, History         columns of related tables, and of a key's earlier rows; with Age
     from_huggingface        saved and live Hugging Face datasets; also TFFormatter
     TimeseriesDataset       labelled windows over many series; with Static and Future
     TokenizedTextDataset    lines of text as tokens or ids; with Vocab
@@ -30,6 +31,9 @@ from tfdata_ext._huggingface.formatter import TFFormatter
 from tfdata_ext._preprocessing.adapt import adapt
 from tfdata_ext._preprocessing.encoder import Encoder
 from tfdata_ext._preprocessing.saved import load_columns, save_columns
+from tfdata_ext._related.age import Age
+from tfdata_ext._related.history import History
+from tfdata_ext._related.lookup import Lookup
 from tfdata_ext._tables.dataset import ArrowDataset
 from tfdata_ext._text.dataset import TokenizedTextDataset
 from tfdata_ext._text.vocab import Vocab
@@ -40,6 +44,7 @@ from tfdata_ext._windows.sliding_window import SlidingWindowDataset, sliding_win
 from tfdata_ext._windows.window import WindowDataset, window
 
 __all__ = [
+    "Age",
     "ArrowDataset",
     "Bucket",
     "Calendar",
@@ -48,7 +53,9 @@ __all__ = [
     "Cross",
     "Encoder",
     "Future",
+    "History",
     "IsNull",
+    "Lookup",
     "Observed",
     "PackDataset",
     "Scale",

@@ -23,6 +23,7 @@ TABLE = pa.table(
         "x": [1.0, None, 3.0],
     }
 )
+TABLES = {"tables": {"cities": TABLE.rename_columns({"x": "size"})}}
 # For each selector: one that is not adapted, and what it gives for the rows of TABLE.
 CASES = {
     "Column": (tfe.Column("x", fill=2), [1, 2, 3]),
@@ -34,6 +35,9 @@ CASES = {
     "Cross": (tfe.Cross([tfe.Category("city"), tfe.Bucket("x")], 100), [46, 0, 77]),
     "Observed": (tfe.Observed(), [True, True, True]),
     "Stack": (tfe.Stack([tfe.Scale("x"), "x"], fill=2), [[-1, 1], [0, 2], [1, 3]]),
+    "Lookup": (tfe.Lookup("cities", tfe.Scale("size"), on="city", time="at"), [-1, 0, 1]),
+    "History": (tfe.History(tfe.Scale("x"), 1, by="city", time="at"), [[0], [0], [-1]]),
+    "Age": (tfe.History(tfe.Age(), 1, by="city", time="at"), [[0], [0], [7200]]),
     "Static": (tfe.Static(tfe.Category("city")), [2, 3, 2]),
     "Future": (tfe.Future(tfe.Category("city")), [2, 3, 2]),
 }
@@ -52,29 +56,33 @@ def manual():
 
 
 def in_memory(selector, folder):
-    return elements(tfe.ArrowDataset(TABLE, selector))
+    return elements(tfe.ArrowDataset(TABLE, selector, **TABLES))
 
 
 def in_files(selector, folder):
     source = write(TABLE, folder / "t.parquet", block_rows=2)
-    rows = tfe.ArrowDataset(source, ("at", selector), batch_size=2, shuffle=True)
+    rows = tfe.ArrowDataset(source, ("at", selector), batch_size=2, shuffle=True, **TABLES)
     return [value for _, value in sorted(elements(rows.unbatch()))]
 
 
 def in_huggingface(selector, folder):
-    return elements(tfe.from_huggingface(datasets.Dataset(TABLE, fingerprint="t"), selector))
+    return elements(
+        tfe.from_huggingface(datasets.Dataset(TABLE, fingerprint="t"), selector, **TABLES)
+    )
 
 
 def in_a_series(selector, folder):
     """A window of one row, whose label row is the same one."""
-    windows = tfe.TimeseriesDataset(TABLE, selector, "at", size=1, label_offset=0, time="at")
+    windows = tfe.TimeseriesDataset(
+        TABLE, selector, "at", size=1, label_offset=0, time="at", **TABLES
+    )
     has_axis = not isinstance(selector, tfe.Static | tfe.Future)
     return [inputs[0] if has_axis else inputs for inputs, _ in elements(windows)]
 
 
 def in_a_stack(selector, folder):
     stack = tfe.Stack([selector], dtype=tf.int64 if hasattr(selector, "size") else tf.float32)
-    served = plain(tfe.Encoder(stack)(TABLE))
+    served = plain(tfe.Encoder(stack, **TABLES)(TABLE))
     assert served == in_files(stack, folder) == in_a_series(stack, folder)
     return [value for (value,) in served]
 
@@ -86,10 +94,14 @@ def in_a_graph(selector, folder):
         "x": TABLE["x"].to_numpy(),
     }
     specs = {name: tf.TensorSpec([None], own.dtype) for name, own in request.items()}
-    encode = tfe.Encoder(selector)
+    if isinstance(selector, tfe.History):
+        earlier = tf.ragged.constant([[], [], [0]], tf.int64)
+        request["history"] = {name: tf.gather(request[name], earlier) for name in ("at", "x")}
+        specs["history"] = tf.nest.map_structure(tf.type_spec_from_value, request["history"])
+    encode = tfe.Encoder(selector, **TABLES)
     served = tf.function(encode).get_concrete_function(specs)
     assert not [op for op in served.graph.get_operations() if op.type.startswith(("Ext>", "Py"))]
-    return plain(served(tf.nest.map_structure(tf.constant, request)))
+    return plain(served(tf.nest.map_structure(tf.identity, request)))
 
 
 # With the heading that says whether each works.
@@ -105,7 +117,7 @@ PLACES = {
 
 @functools.cache
 def adapted(name):
-    return tfe.adapt(CASES[name][0], TABLE)
+    return tfe.adapt(CASES[name][0], TABLE, **TABLES)
 
 
 def test_the_manual_and_the_cases_have_every_selector():
@@ -118,7 +130,7 @@ def test_a_saved_selector_works_where_the_manual_says(name, place, tmp_path):
     selector = pickle.loads(pickle.dumps(through_a_file(adapted(name), tmp_path)))
     assert selector == adapted(name)
     if manual()[name][PLACES[place]] == "no":
-        with pytest.raises((ValueError, TypeError), match=name):
+        with pytest.raises((ValueError, TypeError), match=type(selector).__name__):
             place(selector, tmp_path)
     else:
         assert place(selector, tmp_path) == CASES[name][1]

@@ -238,8 +238,11 @@ def test_a_card_chooses_columns_and_counts_rows(repo):
     write({"x": [1], "y": [2]}, repo / "a.parquet")
     info = {"splits": [{"name": "train", "num_examples": 5}]}
     fill(repo, "", configs=[config("default", columns=["y"])], dataset_info=info)
-    with pytest.warns(match="has 5 rows, but 1 are"):
-        assert elements(tfe.from_huggingface(repo)) == [{"y": 2}]
+    with pytest.raises(ValueError, match="has 5 rows, but 1 are"):
+        tfe.from_huggingface(repo)
+    info["splits"][0]["num_examples"] = 1
+    fill(repo, "", configs=[config("default", columns=["y"])], dataset_info=info)
+    assert elements(tfe.from_huggingface(repo)) == [{"y": 2}]
 
 
 @pytest.mark.parametrize(

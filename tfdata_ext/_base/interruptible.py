@@ -22,10 +22,15 @@ _SECONDS_PER_WAIT = 0.1
 _SECONDS_TO_STOP = 0.5
 
 
-def call(function: Callable[[], _Result], cancel: Callable[[], Any] | None = None) -> _Result:
+def call(
+    function: Callable[[], _Result],
+    cancel: Callable[[], Any] | None = None,
+    waiting: Callable[[], Any] | None = None,
+) -> _Result:
     """What `function` returns or raises. It must release the GIL, and should not `warn`.
 
     On Ctrl-C, `cancel` asks it to stop. With no `cancel`, it runs on to its end unheeded.
+    `waiting` is called several times a second meanwhile.
     """
     if threading.current_thread() is not threading.main_thread():
         return function()
@@ -40,8 +45,9 @@ def call(function: Callable[[], _Result], cancel: Callable[[], Any] | None = Non
     thread = threading.Thread(target=run, name="tfdata_ext call", daemon=True)
     try:
         thread.start()
-        while not future.done():
-            concurrent.futures.wait([future], _SECONDS_PER_WAIT)
+        while concurrent.futures.wait([future], _SECONDS_PER_WAIT).not_done:
+            if waiting is not None:
+                waiting()
     except BaseException:
         if cancel is not None:
             cancel()
@@ -50,7 +56,13 @@ def call(function: Callable[[], _Result], cancel: Callable[[], Any] | None = Non
     return future.result()
 
 
-def run_op(name: str, inputs: Sequence[Any], outputs: int, **attrs: Any) -> list[tf.Tensor]:
+def run_op(
+    name: str,
+    inputs: Sequence[Any],
+    outputs: int,
+    waiting: Callable[[], Any] | None = None,
+    **attrs: Any,
+) -> list[tf.Tensor]:
     """The outputs of an op such as "Ext>ReadTextStart", whose kernel should `ThrowIfCancelled`."""
     manager = tf_private.CancellationManager()
 
@@ -59,7 +71,7 @@ def run_op(name: str, inputs: Sequence[Any], outputs: int, **attrs: Any) -> list
             tensors = [tf.convert_to_tensor(value) for value in inputs]
             return tf_private.execute(name, tensors, outputs, attrs, manager)
 
-    return call(run, manager.start_cancel)
+    return call(run, manager.start_cancel, waiting)
 
 
 def elements(dataset: tf.data.Dataset) -> Iterator[Any]:

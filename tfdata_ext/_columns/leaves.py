@@ -88,6 +88,16 @@ class Leaf:
     def has_null_id(self) -> bool:
         return self.null_is_zero or (self.coding is not None and self.coding.unknown > 0)
 
+    @property
+    def outer_sizes(self) -> tuple[int | None, ...]:
+        """Of the axes that a Lookup or a History puts before its own."""
+        return ()
+
+    @property
+    def own_paths(self) -> list[ColumnPath]:
+        """The columns that it takes from the table that is read."""
+        return [self.path] if self.path else []
+
     def is_dense(self, is_batched: bool) -> bool:
         return self.pad is not None or (self.has_declared_shape and not is_batched)
 
@@ -151,12 +161,14 @@ class Output:
         leaf = self.leaves[0]
         if leaf.tallies:
             return tf.TensorSpec([], tf.string)
-        shape = [*batch_shape, *(size for level in leaf.levels for size in level.shape)]
+        outer = leaf.outer_sizes
+        shape = [*batch_shape, *outer, *(size for level in leaf.levels for size in level.shape)]
         if self.is_stack:
             shape.append(len(self.leaves))
-        free = [depth for depth, level in enumerate(leaf.levels) if level.size is None]
+        inner = () if leaf.is_dense(bool(batch_shape)) else (level.size for level in leaf.levels)
+        free = [depth for depth, size in enumerate([*outer, *inner]) if size is None]
         ragged_rank = free[-1] + len(batch_shape) if free else 0
-        if ragged_rank == 0 or leaf.is_dense(bool(batch_shape)):
+        if ragged_rank == 0:
             return tf.TensorSpec(shape, leaf.dtype)
         return tf.RaggedTensorSpec(shape, leaf.dtype, ragged_rank)
 

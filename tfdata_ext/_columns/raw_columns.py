@@ -114,11 +114,20 @@ class RawColumn:
             return dataclasses.replace(self, is_null=self.is_null | flags)
         spread = tf.reshape(flags, [-1] + [1] * (values.shape.rank - 1))
         if not isinstance(values, tf.RaggedTensor):
-            return RawColumn(name, values, self.is_null | spread, flags)
+            return dataclasses.replace(self, is_null=self.is_null | spread, is_null_row=flags)
         # A null list has no items, whatever stands in its place.
         is_kept = values.with_values(~tf.gather(flags, values.value_rowids()))
         values, is_null = (tf.ragged.boolean_mask(own, is_kept) for own in (values, self.is_null))
-        return RawColumn(name, values, is_null, flags)
+        return dataclasses.replace(self, values=values, is_null=is_null, is_null_row=flags)
+
+    def taken(self, rows: tf.Tensor, is_missing: tf.Tensor | None = None) -> "RawColumn":
+        """These rows, with nulls for those that are flagged."""
+        values, is_null = tf.gather(self.values, rows), tf.gather(self.is_null, rows)
+        flags = None if self.is_null_row is None else tf.gather(self.is_null_row, rows)
+        column = dataclasses.replace(self, values=values, is_null=is_null, is_null_row=flags)
+        if is_missing is None:
+            return column
+        return column._with_flags(is_missing if flags is None else is_missing | flags)
 
     @property
     def is_ragged(self) -> bool:
@@ -133,7 +142,9 @@ class RawColumn:
             lengths = tf.zeros([self.row_count()], tf.int64)
             no_items = tf.RaggedTensor.from_row_lengths(self.is_null[:0], lengths)
             column = dataclasses.replace(self, is_null=no_items, is_null_row=self.is_null)
-        values = tf.ragged.map_flat_values(lambda own: tf.zeros(own.shape, dtype), column.is_null)
+        values = tf.ragged.map_flat_values(
+            lambda own: tf.zeros(tf.shape(own), dtype), column.is_null
+        )
         return dataclasses.replace(column, values=values)
 
     def null_rows(self) -> tf.Tensor:

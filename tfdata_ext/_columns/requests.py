@@ -10,16 +10,35 @@ from tfdata_ext._columns.raw_columns import NoTensorError, RawColumn
 
 
 class Request:
-    """A batch of raw columns by name."""
+    """A batch of raw columns by name.
+
+    Attributes:
+        is_observed: For the rows that a Lookup or a History has found: whether each is there.
+        ages: For a History's: those of its events, if the request has times.
+    """
+
+    is_observed: tf.Tensor | None = None
+    ages: tf.Tensor | None = None
 
     def __init__(self, features: Mapping[str, Any], convert: Callable[[str, Any], Any]) -> None:
         """`convert` takes a name and values that are no tensor, and gives what `members` does."""
         self._features, self._convert = features, convert
         self._read: dict[str, Any] = {}
 
-    def nested(self, features: Mapping[str, Any]) -> "Request":
+    def nested(
+        self, features: Mapping[str, Any], is_observed: Any = None, ages: Any = None
+    ) -> "Request":
         """Of other columns, which may be RawColumns."""
-        return Request(features, self._convert)
+        nested = Request(features, self._convert)
+        nested.is_observed, nested.ages = is_observed, ages
+        return nested
+
+    def has(self, name: str) -> bool:
+        try:
+            self.given(name)
+        except ValueError:
+            return False
+        return True
 
     def given(self, name: str) -> Any:
         """What was given for a column. "a.b" may also be a member of "a"."""

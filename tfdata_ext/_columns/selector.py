@@ -44,6 +44,8 @@ class Selector:
 
     # Attributes that `adapt` sets and that are saved, but are no arguments.
     _learned: ClassVar[tuple[str, ...]] = ()
+    # Whether the selectors that it holds are of other rows than its own.
+    _holds_other_rows: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("tfdata_ext.") and not cls.__name__.startswith("_"):

@@ -75,12 +75,16 @@ def copied(columns: Any) -> Any:
     return map_selectors(lambda own: own._map(copied), columns)
 
 
-def selectors_in(columns: Any) -> list[Selector]:
+def selectors_in(
+    columns: Any, is_entered: Callable[[Selector], bool] = lambda _: True
+) -> list[Selector]:
     """With those that others hold."""
     found = []
 
     def visit(selector: Selector) -> Selector:
         found.append(selector)
+        if not is_entered(selector):
+            return selector
         return selector._map(lambda held: map_selectors(visit, held))
 
     map_selectors(visit, columns)

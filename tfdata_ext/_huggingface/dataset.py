@@ -1,5 +1,6 @@
 """from_huggingface: saved and live Hugging Face datasets."""
 
+import dataclasses
 import json
 import re
 import sys
@@ -7,9 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfdata_ext._base.errors import warn
 from tfdata_ext._columns.planner import Planner
-from tfdata_ext._columns.schema import Schema
 from tfdata_ext._huggingface.features import FeatureConventions
 from tfdata_ext._huggingface.layouts import find_layout
 from tfdata_ext._huggingface.picked_files import picked_layout
@@ -44,9 +43,10 @@ def _layout_of(source: Any) -> Layout:
 def _open_stored(split: Split) -> tuple[OpenTable, dict[str, Any]]:
     table = open_table(split.files)
     if split.rows not in (None, table.rows):
-        warn(
+        raise ValueError(
             f"The dataset says that this split has {split.rows:,} rows, but {table.rows:,} are in "
-            f"{some_of(split.files)}. Check that no file is missing or left from an older version."
+            f"{some_of(split.files)}. Check that no file is missing or left from an older version. "
+            "To read them as they are, pass a list of the files."
         )
     state, info = (
         read_json(split.folder / name) if split.folder else {}
@@ -92,9 +92,9 @@ class HuggingFaceDataset(ArrowDataset):
         self._features = features
         super().__init__(table, columns, **arguments)
 
-    def _plan_columns(self, schema: Schema, columns: Any, fill_nulls: bool) -> Any:
-        self._conventions = FeatureConventions(self._features, fill_nulls)
-        self._planned = Planner(schema, fill_nulls, self._conventions).plan(columns)
+    def _plan_columns(self, planner: Planner, columns: Any) -> Any:
+        self._conventions = FeatureConventions(self._features, planner.fill_nulls)
+        self._planned = dataclasses.replace(planner, conventions=self._conventions).plan(columns)
         return self._planned
 
     def _with_images(self) -> tf.data.Dataset:

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tfdata_ext._base import interruptible
 from tfdata_ext._base.errors import warn
+from tfdata_ext._base.progress import status_line
 from tfdata_ext._columns.leaves import Output
 from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.structure import copied
@@ -17,8 +18,8 @@ from tfdata_ext._columns.survey import Summary, Survey
 from tfdata_ext._huggingface.dataset import open_dataset
 from tfdata_ext._huggingface.split_names import by_convention
 from tfdata_ext._huggingface.splits import check_split
-from tfdata_ext._preprocessing.progress import status_line
 from tfdata_ext._tables.live_datasets import is_live
+from tfdata_ext._tables.named_tables import Tables
 from tfdata_ext._tables.row_widths import widest_row_bytes
 from tfdata_ext._tables.rows import Rows, filtered_rows
 from tfdata_ext._tables.scan import scan
@@ -33,10 +34,12 @@ _BATCH_TEXT_BYTES = 16 << 20
 _MAX_THREADS = 8
 
 
-def _open(source: Any, config: Any, split: Any) -> OpenTable:
+def _open(source: Any, condition: Any, config: Any, split: Any) -> OpenTable:
     if is_live(source) or config is not None or split is not None:
         return open_dataset(source, config, split)[0]
-    table = open_table(source)
+    table = open_table(source, condition)
+    if table.versions:  # Its folders are partitions, which `filter` chooses from.
+        return table
     names = [part.location.names for part in table.parts if part.location]
     columns = zip(*names, strict=False)
     shared = next((i for i, own in enumerate(columns) if len(set(own)) > 1), -1)
@@ -60,8 +63,14 @@ def _add_all(summary: Summary, batches: list[Any]) -> None:
 def _summarize(
     table: OpenTable, rows: Rows, feeds: list[tuple[Output, Summary]], show: Callable[[str], None]
 ) -> None:
-    cells = sum(_LIST_CELLS if output.leaves[0].levels else 1 for output, _ in feeds)
-    counted = {leaf.path[0] for output, _ in feeds for leaf in output.leaves if leaf.tallies}
+    firsts = (output.leaves[0] for output, _ in feeds)
+    cells = sum(_LIST_CELLS if leaf.levels or leaf.outer_sizes else 1 for leaf in firsts)
+    counted = {
+        path[0]
+        for output, _ in feeds
+        if output.leaves[0].tallies
+        for path in output.leaves[0].own_paths
+    }
     by_text = int(_BATCH_TEXT_BYTES / max(widest_row_bytes(table, counted), 1))
     batch_size = max(min(_BATCH_CELLS // cells, by_text, _MAX_BATCH_ROWS), 1)
     summaries = list({id(summary): summary for _, summary in feeds}.values())
@@ -82,6 +91,7 @@ def adapt(
     columns: Any,
     source: Any,
     *,
+    tables: Mapping[str, Any] | None = None,
     filter: Any = None,
     subset: tuple[float, float] | None = None,
     subset_by: str | list[str] | None = None,
@@ -96,7 +106,8 @@ def adapt(
     Args:
         columns: Any structure of selectors, such as `(inputs, labels)`.
         source: As for `ArrowDataset`, or as for `from_huggingface`.
-        filter: As for `ArrowDataset`.
+        tables: As for `ArrowDataset`.
+        filter: Likewise.
         subset: Likewise. Pass that of the training set.
         subset_by: Likewise.
         split: As for `from_huggingface`. Without it, a folder is read as `ArrowDataset` reads it.
@@ -109,8 +120,8 @@ def adapt(
         (['Oslo', 'Lima'], 30.0, 10.0)
     """
     columns = copied(columns)
-    table = _open(source, config, split)
-    survey = Survey(Planner(table.schema))
+    table = _open(source, filter, config, split)
+    survey = Survey(Planner(table.schema, tables=Tables(tables, table)))
     survey.note(columns)
     with status_line() as show:
         if passes := [own for own in survey.passes if own.feeds]:

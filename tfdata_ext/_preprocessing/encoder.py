@@ -1,5 +1,6 @@
 """Encoder: what the kernels do to columns, in stock ops, for serving."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -9,6 +10,7 @@ from tfdata_ext._columns.requests import Request
 from tfdata_ext._columns.serving import Server
 from tfdata_ext._columns.structure import copied
 from tfdata_ext._preprocessing.given_columns import as_features, converted
+from tfdata_ext._tables.named_tables import Tables
 
 
 class Encoder(tf.Module):
@@ -18,6 +20,7 @@ class Encoder(tf.Module):
 
     Args:
         columns: Names and selectors, structured as for `ArrowDataset`, and adapted.
+        tables: The tables that Lookups name. It holds their selected columns.
         fill_nulls: As the dataset had it.
         name: The module's name.
 
@@ -28,9 +31,16 @@ class Encoder(tf.Module):
         ([3, 1], [1.0, 0.0])
     """
 
-    def __init__(self, columns: Any, *, fill_nulls: bool = False, name: str | None = None) -> None:
+    def __init__(
+        self,
+        columns: Any,
+        *,
+        tables: Mapping[str, Any] | None = None,
+        fill_nulls: bool = False,
+        name: str | None = None,
+    ) -> None:
         super().__init__(name)
-        server = Server(checks.flag("fill_nulls", fill_nulls))
+        server = Server(checks.flag("fill_nulls", fill_nulls), Tables(tables))
         # As a function, since a Module would wrap the user's dicts and tuples to track them.
         self._encode = server.serve(copied(columns))
         self._tables = list(server.resources.values())
@@ -43,6 +53,7 @@ class Encoder(tf.Module):
             features: A tensor `[batch, ...]` for each column's name, ragged for lists. NaN is null,
                 and so is what is flagged in a pair `(values, is_null)`. A time is an integer in
                 the unit and zone that `adapt` saw. It also takes what `adapt` takes: a DataFrame,
-                an Arrow table, NumPy times, and lists with None.
+                an Arrow table, NumPy times, and lists with None. A `History` takes a dict of
+                ragged tensors under its `name`.
         """
         return self._encode(Request(as_features(features), converted))

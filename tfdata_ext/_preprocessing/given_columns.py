@@ -1,6 +1,5 @@
 """What `adapt` takes, as the columns of a request: the kernels convert it, as for a dataset."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,16 +7,10 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tfdata_ext._base.eager import eagerly
-from tfdata_ext._columns import arrow_types
-from tfdata_ext._columns.leaves import Leaf, Output
-from tfdata_ext._columns.planner import Planner
-from tfdata_ext._columns.raw_columns import RawColumn
-from tfdata_ext._columns.selectors import IsNull
-from tfdata_ext._columns.time_type import TimeType
 from tfdata_ext._tables.in_memory import as_table, is_array
-from tfdata_ext._tables.items import load
+from tfdata_ext._tables.raw_loading import raw_columns
 from tfdata_ext._tables.rows import Rows
-from tfdata_ext._tables.table import OpenTable, open_table
+from tfdata_ext._tables.table import open_table
 
 
 def as_features(given: Any) -> Mapping[str, Any]:
@@ -38,30 +31,8 @@ def converted(name: str, values: Any) -> Any:
     """A RawColumn or, for a struct, dicts of them."""
     table = values if isinstance(values, pa.Table) else as_table({name: values})
     assert table is not None
-    rows = table.num_rows
-    if rows == 0:  # The kernels need a row.
-        table = pa.table([pa.nulls(1, field.type) for field in table.schema], table.schema)
-    opened = open_table(table)
-    structure = Planner(opened.schema, fill_nulls=True).plan(name)
-    return tf.nest.map_structure(lambda own: _raw_column(opened, own.leaves[0], rows), structure)
-
-
-def _raw_column(table: OpenTable, leaf: Leaf, rows: int) -> RawColumn:
-    (null_rows,) = Planner(table.schema).plan(IsNull(leaf.label)).leaves
-    if null_rows.levels:  # Of a member of a list of structs: the list is what a row may lack.
-        null_rows = dataclasses.replace(null_rows, path=leaf.path[:1], levels=())
-    outputs = tuple(Output((own,)) for own in (leaf, leaf.null_marks(), null_rows))
-    scalar = arrow_types.innermost(table.schema.type_at(leaf.path))
-    assert isinstance(scalar, arrow_types.Scalar)
+    columns = raw_columns(open_table(table), name, Rows(range(table.num_rows)))
+    if table.num_rows:
+        return columns
     with eagerly():
-        loaded = load(table, outputs, Rows(range(table.rows)))
-        values, is_null, is_null_row = loaded if rows else (own[:0] for own in loaded)
-        is_all_null = bool(tf.reduce_all(getattr(is_null, "flat_values", is_null)))
-    return RawColumn(
-        leaf.label,
-        values,
-        is_null,
-        is_null_row if leaf.levels else None,
-        TimeType.of(scalar.arrow),
-        is_all_null,
-    )
+        return tf.nest.map_structure(lambda raw: raw.taken(tf.zeros([0], tf.int64)), columns)

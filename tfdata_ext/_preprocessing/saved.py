@@ -15,6 +15,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import tensorflow as tf
 
 from tfdata_ext._columns.category_values import CategoryValues
@@ -75,6 +77,9 @@ def _encoded(value: Any) -> Any:
         return {"dtype": value.name}
     if isinstance(value, CategoryValues):
         return _encoded_values(value)
+    if isinstance(value, pc.Expression):
+        # Arrow's own form, a record batch, which names functions and holds no code.
+        return {"expression": value.__reduce__()[1][0].hex().decode()}
     if isinstance(value, TimeType):
         return {"time_type": dataclasses.astuple(value)}
     if isinstance(value, dict):
@@ -113,6 +118,7 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "dtype": checked_dtype,
     "values": lambda own: _decoded_values(*own),
     "counts": lambda own: np.array(own, np.int64),
+    "expression": lambda own: pc.Expression._deserialize(pa.py_buffer(bytes.fromhex(own))),
     "time_type": lambda own: TimeType(*own),
     "dict": lambda pairs: {_decoded(key): _decoded(own) for key, own in pairs},
     "namedtuple": lambda own: _decoded_namedtuple(*own),

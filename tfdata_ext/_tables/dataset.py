@@ -1,6 +1,7 @@
 """ArrowDataset."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -10,10 +11,10 @@ from tfdata_ext._base.errors import warn
 from tfdata_ext._base.indexed_dataset import IndexedDataset, offer_released, shard_bounds
 from tfdata_ext._base.reading import Reading
 from tfdata_ext._columns.planner import Planner
-from tfdata_ext._columns.schema import Schema
 from tfdata_ext._columns.selectors.observed import check_padded_labels
 from tfdata_ext._tables.in_memory import check_order_repeats
 from tfdata_ext._tables.items import DEFAULT_BUFFER_BYTES, TableItems
+from tfdata_ext._tables.named_tables import Tables
 from tfdata_ext._tables.rows import filtered_rows
 from tfdata_ext._tables.stored_columns import stored_columns
 from tfdata_ext._tables.subsets import subset_of
@@ -39,6 +40,7 @@ class ArrowDataset(IndexedDataset):
             of NumPy arrays. Memory is shared.
         columns: The structure of an element: a name, `Column`, `Category`, `Scale`, `Stack` or
             `IsNull`, a list (a dict by name), or tuples and dicts of those. None is all columns.
+        tables: Other sources by name, for `Lookup` and `History`. What those select is loaded now.
         filter: A `pyarrow.compute.Expression`, evaluated now, that rows must meet.
         subset: `(start, stop)` as fractions of the filtered rows, before sharding and shuffling.
         subset_by: A name or a list of names. `subset` then keeps the rows whose key hashes into
@@ -70,6 +72,7 @@ class ArrowDataset(IndexedDataset):
         source: Any,
         columns: Any = None,
         *,
+        tables: Mapping[str, Any] | None = None,
         filter: Any = None,
         subset: tuple[float, float] | None = None,
         subset_by: str | list[str] | None = None,
@@ -90,7 +93,8 @@ class ArrowDataset(IndexedDataset):
         check_padded_labels(reading, columns)
         buffer_bytes = checks.integer("shuffle_buffer_bytes", shuffle_buffer_bytes)
         table = open_table(source, filter)
-        structure = self._plan_columns(table.schema, columns, fill_nulls)
+        planner = Planner(table.schema, fill_nulls, tables=Tables(tables, table))
+        structure = self._plan_columns(planner, columns)
         rows = filtered_rows(table, filter)
         if not rows and (table.is_pruned or len(table.order)):
             count = "table's" if table.is_pruned else len(table.order)
@@ -127,5 +131,5 @@ class ArrowDataset(IndexedDataset):
         stop = min(stop, start + self._length * (self._reading.batch_size or 1))
         return stored_columns(self._table, listed, self._rows.slice(start, stop))
 
-    def _plan_columns(self, schema: Schema, columns: Any, fill_nulls: bool) -> Any:
-        return Planner(schema, fill_nulls).plan(columns)
+    def _plan_columns(self, planner: Planner, columns: Any) -> Any:
+        return planner.plan(columns)

@@ -4,10 +4,70 @@ import ctypes
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfdata_ext._base import bridge, interruptible
+from tfdata_ext._columns import arrow_types
+from tfdata_ext._tables.rows import Rows
+from tfdata_ext._tables.table import OpenTable
 
 MAX_GROUPED_ROWS = 2_000_000_000  # As kMaxGroupedRows in the kernels.
+
+
+def _decoded(array: pa.Array) -> pa.Array:
+    """The values in an encoding that pyarrow can take from."""
+    if isinstance(array, pa.ExtensionArray):
+        return _decoded(array.storage)
+    if isinstance(array, pa.DictionaryArray):
+        return _decoded(array.dictionary).take(array.indices)
+    if isinstance(array, pa.RunEndEncodedArray):
+        return _decoded(pc.run_end_decode(array))
+    return array.cast(arrow_types.without_views(array.type))
+
+
+def read_key_columns(table: OpenTable, names: list[str], rows: Rows) -> dict[str, pa.ChunkedArray]:
+    """Each column in the type that its files have, or else in the one that holds them all."""
+    unified = {}
+    for name in names:
+        logical = table.schema.type_at(table.schema.find(name))
+        if name not in table.schema.names or not isinstance(logical, arrow_types.Scalar):
+            raise ValueError(f'by and time take plain columns of the table, and "{name}" is not.')
+        unified[name] = logical.arrow
+    batches = list(table.read(names)) if names else []
+    columns = {}
+    for name in names:
+        chunks = [_decoded(batch.column(name)) for batch in batches]
+        types = {chunk.type for chunk in chunks} - {pa.null()}
+        # Only the schema knows a zone that pandas' metadata names.
+        is_own = len(types) == 1 and not pa.types.is_timestamp(unified[name])
+        arrow = types.pop() if is_own else unified[name]
+        try:
+            column = pa.chunked_array([chunk.cast(arrow) for chunk in chunks], arrow)
+        except pa.ArrowInvalid as error:
+            raise ValueError(
+                f'"{name}" differs in type between files: {error}. Store it as one type.'
+            ) from None
+        if pa.types.is_floating(arrow):  # NaN is null, and -0.0 is 0.0.
+            values = column.to_numpy() + 0.0
+            column = pa.chunked_array([pa.array(values, from_pandas=True)])
+        columns[name] = column if isinstance(rows.numbers, range) else column.take(rows.numbers)
+    return columns
+
+
+def _first_appearance_codes(values: pa.ChunkedArray) -> np.ndarray:
+    encoded = pc.dictionary_encode(values, null_encoding="encode")
+    indices = pa.chunked_array([chunk.indices for chunk in encoded.chunks], pa.int32())
+    return (indices.fill_null(0) if indices.null_count else indices).to_numpy()
+
+
+def key_numbers(columns: list[pa.ChunkedArray], rows: int) -> np.ndarray:
+    """Counts the keys from 0, by their first rows. Null is a value like any other."""
+    codes = _first_appearance_codes(columns[0]) if columns else np.zeros(rows, np.int32)
+    for column in columns[1:]:
+        pairs = codes.astype(np.int64) * rows + _first_appearance_codes(column)
+        codes = _first_appearance_codes(pa.chunked_array([pairs]))
+    return codes
 
 
 class Groups(NamedTuple):

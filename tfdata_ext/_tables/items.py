@@ -20,6 +20,7 @@ from tfdata_ext._columns.plan_signature import plan_signature
 from tfdata_ext._columns.planner import flat_outputs
 from tfdata_ext._tables.adjustments import adjustments_for, stored_paths_for
 from tfdata_ext._tables.buffering import plan_buffering
+from tfdata_ext._tables.joins import Join, has_relations
 from tfdata_ext._tables.parts import ROW_COLUMN
 from tfdata_ext._tables.rows import Rows
 from tfdata_ext._tables.sharing import deposit_table
@@ -59,8 +60,12 @@ class TableItems:
         has_epochs: bool = False,
     ) -> None:
         self.total = len(rows)
+        self.table, self.rows, self.buffer_bytes = table, rows, buffer_bytes
         self._structure = structure
-        self._outputs = [output.map_leaves(_with_column) for output in flat_outputs(structure)]
+        outputs = flat_outputs(structure)
+        self.join = Join(outputs, loads_whole_table) if has_relations(outputs) else None
+        outputs = self.join.own_outputs if self.join else outputs
+        self._outputs = [output.map_leaves(_with_column) for output in outputs]
         leaves = all_leaves(self._outputs)
 
         ticket, block_rows = 0, [part.block_rows for part in table.parts]
@@ -111,23 +116,27 @@ class TableItems:
             texts = [own.text for own in adjustments]
             self._fields["adjustment_texts"] = tf.constant(texts, tf.string)
             self._values = {own: tf.constant(own.packed()) for own in value_lists(self._outputs)}
+        if self.join:
+            self.join.load()
 
     @functools.cached_property
     def identity(self) -> int:
         """Of the data and its order, for any shard and columns. In memory it knows only rows."""
         digests, rows, windows = self._of_all_shards
-        return signature(digests, rows.signature_parts(), windows)
+        sides = [self.join.identity] if self.join else []
+        return signature(digests, rows.signature_parts(), windows, *sides)
 
     def element_spec(self, batch_shape: list[int | None]) -> Any:
-        specs = [output.spec(batch_shape) for output in self._outputs]
-        return tf_private.nest.pack_sequence_as(self._structure, specs)
+        return tf_private.nest.map_structure(lambda own: own.spec(batch_shape), self._structure)
 
     def signature_parts(self, is_batched: bool) -> list[Any]:
-        return [self._signature, plan_signature(self._outputs, is_batched)]
+        sides = self.join.signature_parts() if self.join else []
+        return [self._signature, plan_signature(self._outputs, is_batched), *sides]
 
     def message(self, is_batched: bool) -> dict[str, Any]:
         """What TablePlan in the kernels reads."""
-        return self._fields | plan_message(self._outputs, is_batched, self._values.__getitem__)
+        fields = self._fields | {"related": self.join and self.join.tensor()}
+        return fields | plan_message(self._outputs, is_batched, self._values.__getitem__)
 
     def make_variant(self, is_batched: bool, **arguments: Any) -> tf.Tensor:
         plan, tensors = message.encode(self.message(is_batched))

@@ -23,7 +23,7 @@ from tfdata_ext._tables.scan import scan
 from tfdata_ext._tables.table import OpenTable
 
 _BATCH_ROWS = 128 << 10
-_HASHING = Coding(CategoryValues.checked("", []), unknown=2**62)
+HASHING = Coding(CategoryValues.checked("", []), unknown=2**62)
 _NANOSECONDS = 10**9
 # Of a hash, which is as many as a float64 holds.
 _PLACE_BITS = 53
@@ -56,7 +56,7 @@ class _Key:
                 'Name another column, or a member as "a.b".'
             )
         if not pa.types.is_temporal(logical.arrow):
-            return cls((Output((Leaf(name, path, tf.int64, coding=_HASHING),)),), None)
+            return cls((Output((Leaf(name, path, tf.int64, coding=HASHING),)),), None)
         ticks = Leaf(name, path, tf.int64, fill=zero_of(tf.int64))
         outputs = Output((ticks,)), Output((ticks.null_marks(),))
         return cls(outputs, arrow_types.tick_nanoseconds(logical.arrow))

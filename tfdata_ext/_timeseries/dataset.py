@@ -1,7 +1,7 @@
 """TimeseriesDataset."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from tfdata_ext._base.zones import checked_zone
 from tfdata_ext._columns.schema import ColumnPath, Schema
 from tfdata_ext._columns.selectors.observed import check_padded_labels
 from tfdata_ext._tables.live_datasets import is_live, open_live
+from tfdata_ext._tables.named_tables import Tables
 from tfdata_ext._tables.rows import filtered_rows
 from tfdata_ext._tables.table import OpenTable, open_table
 from tfdata_ext._timeseries.arrays import array_source, is_array_of_steps
@@ -47,7 +48,7 @@ def _shard_of(
 ) -> WindowItems:
     own = windows.slice(*shard_bounds(windows.total, reading))
     state = SourceState(reading, size=windows.total)
-    return WindowItems(windows.total, state, panel, structure, own, key_row)
+    return WindowItems(windows.total, state, panel, structure, own, key_row, windows)
 
 
 def _key_names(by: Any, time: Any) -> list[str]:
@@ -105,6 +106,7 @@ class TimeseriesDataset(IndexedDataset):
             and all of its labels lie within it.
         origins: Only windows whose first label (without labels: last input) is at one of these
             times, whatever `shift` is.
+        tables: The sources that Lookups name, by name.
         filter: A `pyarrow.compute.Expression` that rows must meet.
         ffill: Replaces a null with the last value in its series, before any fill: in all columns,
             or in those that a list names.
@@ -148,6 +150,7 @@ class TimeseriesDataset(IndexedDataset):
         until: Any = None,
         min_size: int | None = None,
         origins: Iterable[Any] | None = None,
+        tables: Mapping[str, Any] | None = None,
         filter: Any = None,
         ffill: bool | list[str] = False,
         skip_nulls: bool = False,
@@ -200,6 +203,7 @@ class TimeseriesDataset(IndexedDataset):
                 time=time,
                 has_freq=freq is not None,
                 fill_nulls=fill_nulls,
+                tables=Tables(tables, table),
             )
             geometry = Geometry.of(plan, shift, stride, min_size, label_rows)
             rows = filtered_rows(table, filter)

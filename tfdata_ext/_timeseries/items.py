@@ -14,6 +14,7 @@ from tfdata_ext._base.source_state import SourceState
 from tfdata_ext._columns.leaves import Output
 from tfdata_ext._columns.plan_signature import plan_signature
 from tfdata_ext._columns.planner import flat_outputs
+from tfdata_ext._tables.joins import Join, has_relations
 from tfdata_ext._timeseries.panel import Panel
 from tfdata_ext._timeseries.windows import Windows
 
@@ -50,6 +51,7 @@ class WindowItems:
     windows: Windows
     # The row that `keys` gives, counted from a window's start.
     key_row: int
+    of_all_shards: Windows
     fits_buffer: bool = True
     keeps_rows: bool = False
 
@@ -88,9 +90,11 @@ class WindowItems:
         }
 
     def signature_parts(self, is_batched: bool) -> list[Any]:
+        outputs = [column.output for column in self._columns]
         return [
             signed_attrs(self._arguments(), _FORMAT_1_ARGUMENTS),
-            plan_signature([column.output for column in self._columns], is_batched=True),
+            plan_signature(outputs, is_batched=True),
+            *([Join(outputs, True).signature_parts()] if has_relations(outputs) else []),
             *([self.windows.series_starts] if self._is_padded else []),
         ]
 

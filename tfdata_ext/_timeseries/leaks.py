@@ -13,8 +13,7 @@ from tfdata_ext._timeseries.windows import Windows
 
 def measured_leaves(panel: Panel, cuts: list[Cut]) -> list[Leaf]:
     """The leaves of these cuts that are null in a row that `freq` adds."""
-    series = panel.timeline.series
-    return [leaf for leaf in stored_leaves(cuts) if leaf.path[0] not in (*series.by, series.time)]
+    return list(filter(panel.timeline.series.measures, stored_leaves(cuts)))
 
 
 def check_future_is_meant(panel: Panel, row: int, harm: str) -> None:

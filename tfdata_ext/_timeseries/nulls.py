@@ -68,7 +68,7 @@ class NullRules:
         self.is_skipped: np.ndarray | None = None
 
     def fills_forward(self, leaf: Leaf) -> bool:
-        return any(leaf.path[: len(path)] == path for path in self._ffill)
+        return any(own[: len(path)] == path for own in leaf.own_paths for path in self._ffill)
 
     def concern(self, output: Output) -> bool:
         """Whether there is more to do than the conversion does by itself."""

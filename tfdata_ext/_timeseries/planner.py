@@ -11,6 +11,7 @@ from tfdata_ext._columns.leaves import Leaf, Output, all_leaves, zero_of
 from tfdata_ext._columns.planner import Axis, Planner, flat_outputs
 from tfdata_ext._columns.schema import Schema
 from tfdata_ext._columns.selectors.scale import PerWindowLeaf
+from tfdata_ext._tables.named_tables import Tables
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,6 +109,7 @@ class Plan:
         time: str | None,
         has_freq: bool,
         fill_nulls: Any,
+        tables: Tables,
     ) -> None:
         self.window, self.label = window, label
 
@@ -120,7 +122,7 @@ class Plan:
                 is_future = planned.place == "Future"
                 return Cut(LoadedColumn(output), label if is_future else steps, is_future)
 
-            planner = Planner(schema, fill_nulls, axis=Axis(places, True, time))
+            planner = Planner(schema, fill_nulls, axis=Axis(places, True, time), tables=tables)
             return tf_private.nest.map_structure(as_cut, planner.plan(columns))
 
         self.inputs = cuts(inputs, window, frozenset(["Static", "Future"]))
@@ -133,10 +135,10 @@ class Plan:
         for cut in self.cuts:
             cut.spec([])  # Refuses lists before anything is loaded.
         future, known = (
-            {leaf.label for leaf in stored_leaves(cuts)}
+            {(leaf.label, getattr(leaf, "route", ())) for leaf in stored_leaves(cuts)}
             for cuts in (self.future_cuts, self.label_cuts)
         )
-        if leaked := sorted(future & known):
+        if leaked := sorted(label for label, _ in future & known):
             warn(f"Future gives the model its labels {leaked} as inputs.")
         self.moments = self._moment_columns()
 

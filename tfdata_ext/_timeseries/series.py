@@ -7,7 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfdata_ext._columns import arrow_types
+from tfdata_ext._columns.leaves import Leaf
 from tfdata_ext._columns.written_times import written_times
+from tfdata_ext._tables.grouping import group_rows, key_numbers, read_key_columns
 from tfdata_ext._tables.rows import Rows
 from tfdata_ext._tables.table import OpenTable
 from tfdata_ext._timeseries.periods import Periods, PeriodTimes, periods_of
@@ -16,65 +18,6 @@ from tfdata_ext._timeseries.times import Times
 from tfdata_ext._timeseries.written import DateNumbers, TextWithOffsets, WrittenTimes
 
 _NAMED_KEYS = 3
-
-
-def _decoded(array: pa.Array) -> pa.Array:
-    """The values in an encoding that pyarrow can take from."""
-    if isinstance(array, pa.ExtensionArray):
-        return _decoded(array.storage)
-    if isinstance(array, pa.DictionaryArray):
-        return _decoded(array.dictionary).take(array.indices)
-    if isinstance(array, pa.RunEndEncodedArray):
-        return _decoded(pc.run_end_decode(array))
-    return array.cast(arrow_types.without_views(array.type))
-
-
-def _read_columns(table: OpenTable, names: list[str], rows: Rows) -> dict[str, pa.ChunkedArray]:
-    """Each column in the type that its files have, or else in the one that holds them all."""
-    unified = {}
-    for name in names:
-        logical = table.schema.type_at(table.schema.find(name))
-        if name not in table.schema.names or not isinstance(logical, arrow_types.Scalar):
-            raise ValueError(f'by and time take plain columns of the table, and "{name}" is not.')
-        unified[name] = logical.arrow
-    batches = list(table.read(names)) if names else []
-    columns = {}
-    for name in names:
-        chunks = [_decoded(batch.column(name)) for batch in batches]
-        types = {chunk.type for chunk in chunks} - {pa.null()}
-        # Only the schema knows a zone that pandas' metadata names.
-        is_own = len(types) == 1 and not pa.types.is_timestamp(unified[name])
-        arrow = types.pop() if is_own else unified[name]
-        try:
-            column = pa.chunked_array([chunk.cast(arrow) for chunk in chunks], arrow)
-        except pa.ArrowInvalid as error:
-            raise ValueError(
-                f'"{name}" differs in type between files: {error}. Store it as one type.'
-            ) from None
-        if pa.types.is_floating(arrow):  # NaN is null, and -0.0 is 0.0.
-            values = column.to_numpy() + 0.0
-            column = pa.chunked_array([pa.array(values, from_pandas=True)])
-        columns[name] = column if isinstance(rows.numbers, range) else column.take(rows.numbers)
-    return columns
-
-
-def _first_appearance_codes(values: pa.ChunkedArray) -> np.ndarray:
-    encoded = pc.dictionary_encode(values, null_encoding="encode")
-    indices = pa.chunked_array([chunk.indices for chunk in encoded.chunks], pa.int32())
-    return (indices.fill_null(0) if indices.null_count else indices).to_numpy()
-
-
-def _key_codes(columns: list[pa.ChunkedArray], rows: int) -> np.ndarray:
-    codes = _first_appearance_codes(columns[0]) if columns else np.zeros(rows, np.int32)
-    for column in columns[1:]:
-        pairs = codes.astype(np.int64) * rows + _first_appearance_codes(column)
-        codes = _first_appearance_codes(pa.chunked_array([pairs]))
-    return codes
-
-
-def _stable_order(codes: np.ndarray) -> np.ndarray:
-    # Several times faster than a stable argsort.
-    return np.sort(codes.astype(np.int64) * len(codes) + np.arange(len(codes))) % len(codes)
 
 
 def _times_of(
@@ -118,10 +61,10 @@ class Series:
     ) -> None:
         self.table, self.rows, self.by, self.time = table, rows, by, time
         names = by if time is None else [*by, time]
-        self._columns = _read_columns(table, names, rows)
+        self._columns = read_key_columns(table, names, rows)
         self._periods = {name: own for name in names if (own := periods_of(table.schema, name))}
-        codes = _key_codes([self._columns[name] for name in by], len(rows))
-        self.order = None if np.all(codes[1:] >= codes[:-1]) else _stable_order(codes)
+        codes = key_numbers([self._columns[name] for name in by], len(rows))
+        self.order = None if np.all(codes[1:] >= codes[:-1]) else group_rows(codes).order
         grouped = self.sorted(codes)
         self.is_start = np.append(True, grouped[1:] != grouped[:-1])
         self.key_starts = np.flatnonzero(self.is_start)
@@ -130,6 +73,10 @@ class Series:
             self._order_by_time(time, codes, max_gap)
         elif max_gap is not None:
             raise ValueError(f"max_gap={max_gap!r} needs a column of times: pass time=.")
+
+    def measures(self, leaf: Leaf) -> bool:
+        """Whether a leaf needs more of a row than its key and its time."""
+        return any(path[0] not in (*self.by, self.time) for path in leaf.own_paths)
 
     def sorted(self, values: np.ndarray) -> np.ndarray:
         return values if self.order is None else values[self.order]
@@ -156,8 +103,7 @@ class Series:
         column, continues = self._columns[name], ~self.is_start[1:]
         times = self.sorted(self.times.values)
         if np.any((times[1:] < times[:-1]) & continues):
-            by_time = np.argsort(self.times.values)
-            self.order = by_time[_stable_order(codes[by_time])]
+            self.order = group_rows(codes, self.times.values).order
             times = self.sorted(self.times.values)
         if len(repeats := np.flatnonzero((times[1:] == times[:-1]) & continues)):
             places = np.sort(self._places(repeats[0] + np.arange(2)))

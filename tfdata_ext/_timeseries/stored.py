@@ -31,7 +31,7 @@ def load_sorted(series: Series, outputs: Iterable[Output]) -> dict[Output, tf.Te
 
 def convert(output: Output, column: pa.Array) -> np.ndarray:
     """What the output gives for rows that have these values in each of its columns."""
-    table = pa.table({leaf.path[0]: column for leaf in output.leaves})
+    table = pa.table({path[0]: column for leaf in output.leaves for path in leaf.own_paths})
     return load(open_table(table), output, Rows(range(len(column)))).numpy()
 
 
@@ -54,7 +54,7 @@ def null_marks(series: Series, leaves: list[Leaf]) -> list[np.ndarray]:
 def last_labels(series: Series, labels: list[Leaf]) -> np.ndarray:
     """For each key, the last sorted row that stores a label, or -1. With no labels: its last."""
     key_lasts = np.append(series.key_starts[1:], len(series.rows)) - 1
-    measured = [leaf for leaf in labels if leaf.path[0] not in (*series.by, series.time)]
+    measured = list(filter(series.measures, labels))
     if not measured:
         return key_lasts
     is_bare = np.all([marks.all(axis=1) for marks in null_marks(series, measured)], axis=0)

@@ -12,6 +12,10 @@ from tfdata_ext._columns.leaves import Leaf, Output, Scaling
 from tfdata_ext._columns.selectors.calendar import CalendarLeaf
 from tfdata_ext._columns.selectors.observed import ObservedLeaf
 from tfdata_ext._columns.selectors.scale import PerWindowLeaf
+from tfdata_ext._tables.items import load
+from tfdata_ext._tables.relations import RelatedLeaf
+from tfdata_ext._tables.rows import Rows
+from tfdata_ext._tables.table import open_table
 from tfdata_ext._timeseries import buffers
 from tfdata_ext._timeseries.calendars import calendar_values, check_has_calendar
 from tfdata_ext._timeseries.nulls import NullRules, with_stand_in
@@ -33,6 +37,8 @@ class _Origin(enum.Enum):
     KERNEL = enum.auto()
     # Other leaves, each with an origin of its own.
     OPERANDS = enum.auto()
+    # Another table, by each row's series and time.
+    LOOKED_UP = enum.auto()
 
 
 @dataclasses.dataclass
@@ -93,9 +99,10 @@ class _Loader:
             return _Origin.TIME
         if not self._timeline.adds_rows:
             return _Origin.STORED
-        if leaf.path[0] == self._series.time:
-            return _Origin.TIME
-        return _Origin.REPEATED if repeats or leaf.path[0] in self._series.by else _Origin.STORED
+        is_measured = self._series.measures(leaf)
+        if not is_measured and (self._series.time,) in leaf.own_paths:
+            return _Origin.LOOKED_UP if isinstance(leaf, RelatedLeaf) else _Origin.TIME
+        return _Origin.STORED if is_measured and not repeats else _Origin.REPEATED
 
     def _parts_of(self, column: LoadedColumn) -> list[_Part]:
         output, places = column.output, dict[_Origin, list[int]]()
@@ -131,6 +138,11 @@ class _Loader:
         """A new array with a value for each row of the timeline."""
         if not self._timeline.adds_rows:
             return self._stored[output].numpy()
+        if origin is _Origin.LOOKED_UP:
+            timeline = self._timeline
+            numbers = np.repeat(np.arange(len(timeline.starts)), timeline.stops - timeline.starts)
+            keys = open_table(timeline.key_table(numbers, np.arange(timeline.size)))
+            return load(keys, output, Rows(range(timeline.size))).numpy()
         values = np.asarray(self._stored[output])
         if origin is _Origin.REPEATED:
             return self._timeline.repeat(values)
@@ -160,7 +172,7 @@ class _Loader:
     def _values(self, column: LoadedColumn) -> np.ndarray:
         parts, timeline = self._parts[column], self._timeline
         origins = {part.origin for part in parts}
-        if origins in ({_Origin.STORED}, {_Origin.REPEATED}):
+        if origins in ({_Origin.STORED}, {_Origin.REPEATED}, {_Origin.LOOKED_UP}):
             return self._stored_values(column, parts[0])
         if _Origin.TIME in origins:
             values = timeline.by_time(lambda times: self._added_rows(column, len(times), times))
@@ -178,7 +190,7 @@ class _Loader:
                 stored = np.asarray(self._stored[part.output])
                 for index, place in enumerate(part.places):
                     timeline.write(values[:, place], stored[:, index])
-            elif part.origin in (_Origin.STORED, _Origin.REPEATED):
+            elif part.origin in (_Origin.STORED, _Origin.REPEATED, _Origin.LOOKED_UP):
                 values[:, part.places] = self._stored_values(column, part)
         return values if column.output.is_stack else values[:, 0]
 

@@ -18,13 +18,13 @@ constexpr int64_t kMaxFetchedBytes = 8 * kLineBytes;
 }  // namespace
 
 void Tile(std::string_view pattern, char* out, int64_t bytes) {
-  if (bytes == 0) return;
+  if (bytes == 0 || pattern.empty()) return;
   if (pattern.find_first_not_of(pattern[0]) == pattern.npos) {
     std::memset(out, pattern[0], bytes);
     return;
   }
   for (int64_t at = 0; at < bytes; at += pattern.size())
-    std::memcpy(out + at, pattern.data(), pattern.size());
+    pattern.copy(out + at, bytes - at);
 }
 
 EncodedRows::EncodedRows(int64_t places, int64_t row_bytes,

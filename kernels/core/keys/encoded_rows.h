@@ -9,7 +9,7 @@
 
 namespace tfdata_ext {
 
-// Writes `pattern` again and again over a multiple of its size.
+// Writes `pattern` again and again, or nothing if it is empty.
 void Tile(std::string_view pattern, char* out, int64_t bytes);
 
 // One tensor's bytes for each place of a side table, and then for the two

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <type_traits>
 #include <utility>
+
+#include "kernels/core/base/with_size.h"
 
 #ifdef __SSE2__
 #include <xmmintrin.h>
@@ -19,22 +20,6 @@ constexpr int64_t kMinTileRows = 64;
 
 // While one tile of rows is unpacked, the next is fetched.
 constexpr int64_t kUnpackedRows = 32;
-
-// Calls `visit` with `bytes`, as a constant if it is the size of one number.
-template <typename Visit>
-void WithSize(size_t bytes, Visit visit) {
-  switch (bytes) {
-    case 1:
-      return visit(std::integral_constant<size_t, 1>());
-    case 2:
-      return visit(std::integral_constant<size_t, 2>());
-    case 4:
-      return visit(std::integral_constant<size_t, 4>());
-    case 8:
-      return visit(std::integral_constant<size_t, 8>());
-  }
-  visit(bytes);
-}
 
 // Turns four runs of four 4-byte values from rows into columns, or back.
 template <typename From, typename To>

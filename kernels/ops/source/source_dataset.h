@@ -40,7 +40,9 @@ class SourceDataset : public KernelDataset {
   }
 
  private:
-  int64_t ExportedStateBytes() const final { return state_->ExportedBytes(); }
+  int64_t ExportedStateBytes() const override {
+    return state_->ExportedBytes();
+  }
 
   const std::shared_ptr<SourceState> state_;
 };

@@ -2,5 +2,5 @@ load("//:tools/bazel/kernels.bzl", "kernel_folder")
 
 kernel_folder(
     users = [],
-    deps = ["arrow/table", "core/base", "core/table", "ops/base", "ops/source"],
+    deps = ["arrow/table", "core/base", "core/keys", "core/table", "ops/base", "ops/source"],
 )

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "kernels/ops/source/indexed_dataset.h"
+#include "kernels/ops/table/related_tables.h"
 #include "kernels/ops/table/released_plan.h"
 #include "kernels/ops/table/table_items.h"
 #include "kernels/ops/table/table_plan.h"
@@ -20,13 +21,18 @@ class ArrowDataset : public IndexedDataset {
   std::unique_ptr<ItemSource> MakeSource(Workers* workers) const override {
     return MakeTableItems(
         {plan_->conversion, plan_->files, plan_->blocks, *index_, state(),
-         shuffles(), is_batched(), signature()},
+         shuffles(), is_batched(), signature(), related_.get()},
         workers);
   }
   std::string IteratorName() const override { return "ArrowDataset"; }
 
  private:
+  int64_t ExportedStateBytes() const override {
+    return state().ExportedBytes() + (related_ ? related_->ExportedBytes() : 0);
+  }
+
   std::optional<TablePlan> plan_;
+  std::shared_ptr<RelatedTables> related_;
   std::optional<TableIndex> index_;
 };
 
@@ -39,8 +45,12 @@ ArrowDataset::ArrowDataset(tf::OpKernelContext* ctx) : IndexedDataset(ctx) {
                               ? ReleasedPlan(ctx, &tensors)
                               : Message::Parse(Scalar<tf::tstring>("plan"));
   plan_.emplace(message, tensors, is_in_memory_);
+  if (const Message* related = message.Find("related"))
+    related_ = RelatedTables::From(tensors.Get(*related, tf::DT_VARIANT, 0));
   message.CheckAllRead();
-  const tf::DataTypeVector types = plan_->conversion.OutputTypes(is_batched());
+  const tf::DataTypeVector types =
+      related_ ? related_->OutputTypes(plan_->conversion, is_batched())
+               : plan_->conversion.OutputTypes(is_batched());
   Require(types == output_dtypes(), "output_types must be ",
           tf::DataTypeVectorString(types), ".");
 

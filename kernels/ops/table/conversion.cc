@@ -15,50 +15,6 @@ uint64_t Fingerprint64(const char* text, size_t size);
 namespace tfdata_ext {
 namespace {
 
-DType ToDType(tf::DataType dtype) {
-  switch (dtype) {
-    case tf::DT_BOOL:
-      return DType::kBool;
-    case tf::DT_INT8:
-      return DType::kInt8;
-    case tf::DT_INT16:
-      return DType::kInt16;
-    case tf::DT_INT32:
-      return DType::kInt32;
-    case tf::DT_INT64:
-      return DType::kInt64;
-    case tf::DT_UINT8:
-      return DType::kUint8;
-    case tf::DT_UINT16:
-      return DType::kUint16;
-    case tf::DT_UINT32:
-      return DType::kUint32;
-    case tf::DT_UINT64:
-      return DType::kUint64;
-    case tf::DT_HALF:
-      return DType::kFloat16;
-    case tf::DT_BFLOAT16:
-      return DType::kBfloat16;
-    case tf::DT_FLOAT:
-      return DType::kFloat32;
-    case tf::DT_DOUBLE:
-      return DType::kFloat64;
-    case tf::DT_STRING:
-      return DType::kString;
-    default:
-      throw Error(Error::kInvalidArgument, "A column cannot become ",
-                  tf::DataTypeString(dtype), ".");
-  }
-}
-
-tf::DataType TypeOf(const Message& leaf) {
-  const int64_t number = leaf["dtype"].Integer();
-  Require(0 < number && number < tf::kDataTypeRefOffset &&
-              tf::DataType_IsValid(number),
-          "The plan has the dtype ", number, ", which TensorFlow lacks.");
-  return static_cast<tf::DataType>(number);
-}
-
 // Rewrites and fusion copy a dataset, and the one for validation has the same
 // values. They all share one table.
 std::shared_ptr<const StringIndex> SharedValues(const tf::Tensor& text) {
@@ -134,6 +90,50 @@ Leaf ReadLeaf(const Message& message, const PlanTensors& tensors) {
 }
 
 }  // namespace
+
+DType ToDType(tf::DataType dtype) {
+  switch (dtype) {
+    case tf::DT_BOOL:
+      return DType::kBool;
+    case tf::DT_INT8:
+      return DType::kInt8;
+    case tf::DT_INT16:
+      return DType::kInt16;
+    case tf::DT_INT32:
+      return DType::kInt32;
+    case tf::DT_INT64:
+      return DType::kInt64;
+    case tf::DT_UINT8:
+      return DType::kUint8;
+    case tf::DT_UINT16:
+      return DType::kUint16;
+    case tf::DT_UINT32:
+      return DType::kUint32;
+    case tf::DT_UINT64:
+      return DType::kUint64;
+    case tf::DT_HALF:
+      return DType::kFloat16;
+    case tf::DT_BFLOAT16:
+      return DType::kBfloat16;
+    case tf::DT_FLOAT:
+      return DType::kFloat32;
+    case tf::DT_DOUBLE:
+      return DType::kFloat64;
+    case tf::DT_STRING:
+      return DType::kString;
+    default:
+      throw Error(Error::kInvalidArgument, "A column cannot become ",
+                  tf::DataTypeString(dtype), ".");
+  }
+}
+
+tf::DataType TypeOf(const Message& message) {
+  const int64_t number = message["dtype"].Integer();
+  Require(0 < number && number < tf::kDataTypeRefOffset &&
+              tf::DataType_IsValid(number),
+          "The plan has the dtype ", number, ", which TensorFlow lacks.");
+  return static_cast<tf::DataType>(number);
+}
 
 const tf::Tensor& PlanTensors::Get(const Message& number, tf::DataType dtype,
                                    int rank) const {

@@ -12,6 +12,10 @@
 
 namespace tfdata_ext {
 
+// These throw for a type that no column has. A message has one as its "dtype".
+DType ToDType(tf::DataType dtype);
+tf::DataType TypeOf(const Message& message);
+
 // The tensors that came with a plan, whose fields refer to them by number.
 struct PlanTensors {
   // Throws unless there is one of this type and rank.

@@ -7,6 +7,7 @@
 #include "kernels/core/table/kept_slices.h"
 #include "kernels/core/table/load_schedule.h"
 #include "kernels/core/table/row_finder.h"
+#include "kernels/ops/table/joiner.h"
 
 namespace tfdata_ext {
 namespace {
@@ -48,7 +49,9 @@ class RowReader : public ItemReader {
         stages_(stages),
         finder_(table.index, layout, cache),
         conversion_(table.plan),
-        targets_(table.plan.outputs.size()) {}
+        targets_(table.plan.outputs.size()) {
+    if (table.related) joiner_.emplace(*table.related);
+  }
 
   void Expect(const std::vector<std::vector<Span>>& batches) override {
     stages_ && !batches.empty() ? finder_.Stage(batches) : finder_.Unstage();
@@ -63,6 +66,12 @@ class RowReader : public ItemReader {
 
   std::vector<tf::Tensor> Fill(tf::Allocator* allocator,
                                bool as_batch) override {
+    if (!joiner_) return Convert(allocator, as_batch);
+    return joiner_->Join(Convert(allocator, true), allocator, as_batch);
+  }
+
+ private:
+  std::vector<tf::Tensor> Convert(tf::Allocator* allocator, bool as_batch) {
     const char* const* packed = finder_.PackedRows();
     std::vector<tf::Tensor> tensors;
     tensors.reserve(plan_.outputs.size());
@@ -84,13 +93,13 @@ class RowReader : public ItemReader {
     return tensors;
   }
 
- private:
   const ConversionPlan& plan_;
   const RowLayout& layout_;
   const bool stages_;
   RowFinder finder_;
   Conversion conversion_;
   std::vector<char*> targets_;
+  std::optional<Joiner> joiner_;
 };
 
 class TableItems : public ItemSource {

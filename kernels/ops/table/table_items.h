@@ -15,6 +15,8 @@
 
 namespace tfdata_ext {
 
+class RelatedTables;
+
 // What it refers to must outlive the items.
 struct TableView {
   const ConversionPlan& plan;
@@ -26,6 +28,8 @@ struct TableView {
   bool is_batched;
   // Iterators with one signature and state share what they keep.
   int64_t signature = 0;
+  // If set, the plan's outputs are joined with these.
+  RelatedTables* related = nullptr;
 };
 
 std::unique_ptr<ItemSource> MakeTableItems(const TableView& table,

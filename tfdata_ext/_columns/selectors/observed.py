@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfdata_ext._base.reading import Reading
 from tfdata_ext._columns.leaves import Derivation, Leaf, Output
 from tfdata_ext._columns.planner import Planner
+from tfdata_ext._columns.requests import Request
 from tfdata_ext._columns.selector import Selector, Slot
 from tfdata_ext._columns.serving import Server, Step
 from tfdata_ext._columns.structure import selectors_in
@@ -29,7 +30,8 @@ class ObservedLeaf(Leaf):
 class Observed(Selector):
     """A `tf.bool` that is true for a stored row, and false for one that was added.
 
-    Rows are added by `pad_remainder`, and in a time series by `freq` and `min_size`.
+    Rows are added by `pad_remainder`, and in a time series by `freq` and `min_size`. In a
+    `Lookup` it says whether there was a match, and in a `History` it is the mask.
 
     Example:
         >>> [bool(is_real) for is_real in tfe.ArrowDataset({"x": [7, 8]}, tfe.Observed())]
@@ -43,14 +45,22 @@ class Observed(Selector):
         return Output((ObservedLeaf("Observed()", (), slot.dtype if slot else tf.bool),))
 
     def _serve(self, server: Server, slot: Slot | None) -> Step:
-        return lambda request: tf.ones([request.row_count()], slot.dtype if slot else tf.bool)
+        def step(request: Request) -> tf.Tensor:
+            dtype = slot.dtype if slot else tf.bool
+            if request.is_observed is None:
+                return tf.ones([request.row_count()], dtype)
+            return tf.cast(request.is_observed, dtype)
+
+        return step
 
 
 def check_padded_labels(reading: Reading, columns: Any) -> None:
     """A tuple is what Keras takes labels from."""
     if not reading.pad_remainder or not isinstance(columns, tuple):
         return
-    if not any(isinstance(selector, Observed) for selector in selectors_in(columns)):
+    # The mask of a History is no weight.
+    own = selectors_in(columns, lambda selector: not selector._holds_other_rows)
+    if not any(isinstance(selector, Observed) for selector in own):
         raise ValueError(
             "pad_remainder=True adds rows whose labels would be trained on and scored. Add "
             "tfe.Observed() to the element, as the weight in (inputs, labels, Observed())."

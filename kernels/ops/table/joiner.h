@@ -1,0 +1,54 @@
+#ifndef TFDATA_EXT_KERNELS_OPS_TABLE_JOINER_H_
+#define TFDATA_EXT_KERNELS_OPS_TABLE_JOINER_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "kernels/ops/table/related_tables.h"
+
+namespace tfdata_ext {
+
+// Makes an element from a table's own outputs and its side tables, for one
+// thread at a time.
+class Joiner {
+ public:
+  // `tables` must outlive this.
+  explicit Joiner(RelatedTables& tables);
+
+  // `own` are batches, even of the one row that there is without `as_batch`.
+  // Where the rows are in lists, a history ends before its list's earliest
+  // time.
+  std::vector<tf::Tensor> Join(
+      const std::vector<tf::Tensor>& own, tf::Allocator* allocator,
+      bool as_batch, const std::vector<int64_t>* list_splits = nullptr);
+
+ private:
+  using Piece = RelatedTables::Piece;
+  using Relation = RelatedTables::Relation;
+  using Result = RelatedTables::Result;
+
+  Matches Find(const Relation& relation,
+               const std::vector<int64_t>* list_splits);
+  Matches FindNested(const Relation& relation);
+  const SideTable& SideOf(int relation) const;
+  // With a row for each item of its relation.
+  Shaped ColumnOf(int relation, int column);
+  tf::Tensor Observed(int relation, tf::DataType dtype);
+  tf::Tensor Ages(int relation, tf::DataType dtype);
+  Shaped RowsOf(const Piece& piece, tf::DataType dtype);
+  Shaped Stacked(const Result& result);
+  tf::Tensor Make(const Result& result, bool as_batch);
+
+  RelatedTables& tables_;
+  // By side.
+  std::vector<std::optional<Conversion>> conversions_;
+  // These are of the batch at hand.
+  const std::vector<tf::Tensor>* own_ = nullptr;
+  tf::Allocator* allocator_ = nullptr;
+  std::vector<Matches> matches_;
+};
+
+}  // namespace tfdata_ext
+
+#endif  // TFDATA_EXT_KERNELS_OPS_TABLE_JOINER_H_

@@ -1,0 +1,1 @@
+"""Lookup, History and Age: selectors of rows in other tables."""
