@@ -77,8 +77,12 @@ int64_t NewBytes(const arrow::RecordBatch& piece, bool is_first) {
 class Reader : public BlockReader {
  public:
   Reader(const std::vector<FileInfo>& files, const std::vector<Leaf>& leaves,
-         const MemoryTable* table)
-      : files_(files), leaves_(leaves), table_(table), open_(files.size()) {}
+         const MemoryTable* table, bool reads_in_place)
+      : files_(files),
+        leaves_(leaves),
+        table_(table),
+        reads_in_place_(reads_in_place),
+        open_(files.size()) {}
 
   ~Reader() override {
     streams_.clear();
@@ -94,6 +98,7 @@ class Reader : public BlockReader {
       return std::make_shared<Block>(ReadChunks(file, info, request));
     } catch (...) {
       const Error error = CurrentError();
+      if (error.is_passing()) Close(info.file);
       if (error.code() != Error::kDataLoss &&
           error.code() != Error::kUnimplemented)
         throw error;
@@ -135,8 +140,8 @@ class Reader : public BlockReader {
 
     Stream stream = TakeStream(info, request);
     const bool goes_on = rows.end < info.rows && !request.starts;
-    try {
-      if (stream.damage) throw *stream.damage;
+    const auto origin = stream.file ? stream.file->origin() : nullptr;
+    const auto add_chunks = [&] {
       while (stream.row < rows.end) {
         const int64_t first = stream.row;
         auto piece =
@@ -145,12 +150,18 @@ class Reader : public BlockReader {
           AddChunk(info, request, std::move(piece), {first, stream.row},
                    &block);
       }
-      if (rows.end == info.rows) stream.next();  // It checks the count.
+      return rows.end == info.rows;
+    };
+    try {
+      if (stream.damage) throw *stream.damage;
+      const bool is_last = origin ? origin->Reading(add_chunks) : add_chunks();
+      if (is_last) stream.next();  // It checks the count.
     } catch (const Error& error) {
       stream.damage = error;
       if (!error.is_passing() && goes_on) KeepStream(info, std::move(stream));
       throw;
     }
+    for (Chunk& chunk : block) chunk.origin = origin;
     // So a file is mapped once, in whatever order its blocks are read.
     if (!block.empty() && !request.bytes)
       block.front().owners.push_back(stream.file);
@@ -278,6 +289,7 @@ class Reader : public BlockReader {
     const InputFile input(file.path);
     if (input.Digest() != file.digest) throw ChangedFileError(file.path);
     ReadOptions options;
+    options.reads_in_place = reads_in_place_;
     for (size_t i = 0; i < leaves_.size(); ++i) {
       if (IsStored(AdjustmentOf(file, i)))
         options.columns.push_back(file.PathOf(i, leaves_[i]));
@@ -292,6 +304,12 @@ class Reader : public BlockReader {
     return open;
   }
 
+  // A mapping that has failed stays so.
+  void Close(int64_t index) {
+    std::lock_guard file_lock(open_[index].mutex);
+    open_[index].file.reset();
+  }
+
   struct OpenFile {
     std::mutex mutex;
     std::weak_ptr<TableFile> file;
@@ -300,6 +318,7 @@ class Reader : public BlockReader {
   const std::vector<FileInfo>& files_;
   const std::vector<Leaf>& leaves_;
   const MemoryTable* const table_;
+  const bool reads_in_place_;
   Normalizer normalizer_;
   std::vector<OpenFile> open_;
   std::mutex recent_mutex_;
@@ -313,8 +332,8 @@ class Reader : public BlockReader {
 
 std::unique_ptr<BlockReader> BlockReader::Make(
     const std::vector<FileInfo>& files, const std::vector<Leaf>& leaves,
-    const MemoryTable* table) {
-  return std::make_unique<Reader>(files, leaves, table);
+    const MemoryTable* table, bool reads_in_place) {
+  return std::make_unique<Reader>(files, leaves, table, reads_in_place);
 }
 
 }  // namespace tfdata_ext

@@ -86,10 +86,12 @@ class BlockReader {
     int64_t* bytes = nullptr;
   };
 
-  // The arguments must outlive the reader and its blocks.
+  // The arguments must outlive the reader and its blocks. The last is as in
+  // ReadOptions.
   static std::unique_ptr<BlockReader> Make(const std::vector<FileInfo>& files,
                                            const std::vector<Leaf>& leaves,
-                                           const MemoryTable* table);
+                                           const MemoryTable* table,
+                                           bool reads_in_place = false);
   virtual ~BlockReader() = default;
 
   // These throw an Error that names the file.

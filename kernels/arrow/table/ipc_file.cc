@@ -97,7 +97,9 @@ class Decoder {
 class IpcFile : public TableFile {
  public:
   IpcFile(const InputFile& file, const ReadOptions& options)
-      : TableFile(file), is_for_python_(options.keeps_stored_types) {
+      : TableFile(file),
+        hides_extensions_(!options.keeps_stored_types),
+        reads_in_place_(options.reads_in_place) {
     if (file.object()) {
       remote_ = RemoteIpc::Of(file.object());
     } else {
@@ -114,13 +116,16 @@ class IpcFile : public TableFile {
     options_.included_fields.assign(fields.begin(), fields.end());
   }
 
+  std::shared_ptr<const Origin> origin() const override {
+    return reads_in_place_ ? mapped_ : nullptr;
+  }
+
  private:
   Pieces Decode(int64_t block, int64_t) override {
     if (remote_) return OnePiece(DecodeBatch(block));
     return OnePiece(mapped_->Reading([&] {
       const auto batch = DecodeBatch(block);
-      if (!is_for_python_) return batch;
-      // pyarrow trusts an offset that has been validated to stay as it is.
+      if (reads_in_place_) return batch;
       arrow::ArrayDataVector columns = batch->column_data();
       for (auto& column : columns) column = Copied(*column);
       return arrow::RecordBatch::Make(batch->schema(), batch->num_rows(),
@@ -145,7 +150,7 @@ class IpcFile : public TableFile {
   std::unique_ptr<Decoder> NewDecoder() const {
     const IpcLayout& layout = remote_ ? remote_->layout() : *mapped_layout_;
     const auto message_at = [this, &layout](int64_t offset) {
-      if (offset == 0) return layout.Schema(!is_for_python_);
+      if (offset == 0) return layout.Schema(hides_extensions_);
       return remote_
                  ? remote_->Fetch(offset, *schema_, options_.included_fields)
                  : MappedMessage(offset);
@@ -158,16 +163,17 @@ class IpcFile : public TableFile {
     const auto header = MappedHeaders(mapped_).MessageAt(offset, &end);
     if (!header) throw Error(Error::kDataLoss, "it is missing");
     const int64_t size = header->body_length();
-    // Arrow works on these, and they outlast the batch.
+    // A dictionary is copied once, and not with each batch.
     const bool copies = header->type() == ipc::MessageType::DICTIONARY_BATCH &&
-                        (is_for_python_ || !mapped_layout_->is_addressable);
+                        !reads_in_place_;
     return Unwrap(ipc::Message::Open(
         header->metadata(),
         copies ? Unwrap(mapped_->CopySlice(end - size, size, DecodePool()))
                : arrow::SliceBuffer(mapped_, end - size, size)));
   }
 
-  const bool is_for_python_;
+  const bool hides_extensions_;
+  const bool reads_in_place_;
   std::shared_ptr<const RemoteIpc> remote_;  // Or else the next two.
   std::shared_ptr<MappedFile> mapped_;
   std::optional<IpcLayout> mapped_layout_;

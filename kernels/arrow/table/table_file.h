@@ -13,6 +13,7 @@
 #include "arrow/type_fwd.h"
 #include "kernels/arrow/io/input_file.h"
 #include "kernels/arrow/table/page_memory.h"
+#include "kernels/core/base/origin.h"
 #include "kernels/core/order/span.h"
 #include "kernels/core/table/plan.h"
 
@@ -26,6 +27,9 @@ struct ReadOptions {
   // For Parquet, of which only a sample is then likely to be read. Zero leaves
   // it to the reader.
   int64_t piece_rows = 0;
+  // Whether local IPC may be read where it lies, by a caller that checks its
+  // `origin` afterwards. Arrow's own functions trust validated offsets to stay.
+  bool reads_in_place = false;
 };
 
 // Some of a row group's rows, which are read without those before them.
@@ -51,6 +55,9 @@ class TableFile {
   Pieces Read(int64_t block, int64_t rows, int64_t slice_rows = 0);
   // Only for Parquet.
   Pieces Read(int64_t block, const RowRange& range);
+
+  // Null unless the pieces point into a mapped file.
+  virtual std::shared_ptr<const Origin> origin() const { return nullptr; }
 
  private:
   virtual Pieces Decode(int64_t block, int64_t slice_rows) = 0;

@@ -48,14 +48,14 @@ class BatchMaker {
   }
 
   // The whole element at the start of `positions`, made ahead. Otherwise the
-  // caller makes it, from Add and Fill.
+  // caller makes it, from Resume, Add, Fill and Confirm, and then calls Clear.
   std::optional<Element> TakeAhead(Span positions, int threads,
                                    const std::set<int64_t>& damaged) {
     if (std::optional<Element> ready = ahead_.TakeReady()) return ready;
     threads_ = std::min(threads, source_->thread_limit());
     workers_.set_limit(std::max(threads_, source_->waiting_threads()));
     source_->ForgetPassingFaults();
-    if (elements_made_ < kElementsBeforeLookingAhead ||
+    if (elements_made_ < kElementsBeforeLookingAhead || examined_ > 0 ||
         positions.size() < step_)
       return std::nullopt;
     positions.end =
@@ -77,18 +77,51 @@ class BatchMaker {
   // Says that the caller has moved without reading.
   void Skip() {
     ahead_.Clear();
+    Clear();
     elements_made_ = 0;
   }
 
-  void Clear() { reader_->Clear(); }
+  void Clear() {
+    reader_->Clear();
+    found_.clear();
+    examined_ = 0;
+  }
+
+  // The positions that have been added since Clear.
+  int64_t examined() const { return examined_; }
+
+  // After a fault, adds their items again, without a second pass over those of
+  // damaged blocks.
+  int64_t Resume(std::set<int64_t>* damaged) {
+    reader_->Clear();
+    return found_.empty() ? 0 : reader_->Add(found_, damaged);
+  }
 
   // As in ItemReader, for the items at the positions `now`.
   int64_t Add(Span now, int64_t horizon, std::set<int64_t>* damaged) {
     source_->Anticipate(order_, now, horizon, threads_);
     items_.clear();
     order_.AppendItems(now, &items_);
-    return reader_->Add(items_, damaged);
+    int64_t count = 0;
+    if (damaged->empty()) {
+      count = reader_->Add(items_, damaged);
+    } else {
+      std::vector<Span> one(1);
+      auto kept = items_.begin();
+      for (const Span span : items_) {
+        one[0] = span;
+        const int64_t added = reader_->Add(one, damaged);
+        if (added > 0) *kept++ = span;
+        count += added;
+      }
+      items_.erase(kept, items_.end());
+    }
+    found_.insert(found_.end(), items_.begin(), items_.end());
+    examined_ += now.size();
+    return count;
   }
+
+  void Confirm(std::set<int64_t>* damaged) { reader_->Confirm(damaged); }
 
   Element Fill() {
     Element element = Fill(*reader_);
@@ -124,8 +157,8 @@ class BatchMaker {
   // Stops short of a batch that is not simply these positions' items.
   std::vector<Element> MakeAhead(Span positions, std::set<int64_t> damaged) {
     std::vector<Element> elements;
+    std::unique_ptr<Reader> reader;
     try {
-      std::unique_ptr<Reader> reader;
       if (std::lock_guard lock(mutex_); !idle_readers_.empty()) {
         reader = std::move(idle_readers_.back());
         idle_readers_.pop_back();
@@ -142,12 +175,18 @@ class BatchMaker {
         if (reader->Add(items, &damaged) < step_) break;
         elements.push_back(Fill(*reader));
       }
+    } catch (const std::exception&) {
+      // The caller meets the same fault, in its turn.
+    }
+    if (!reader) return {};
+    try {
+      reader->Confirm(&damaged);
       reader->Clear();
       reader->Expect({});
       std::lock_guard lock(mutex_);
       idle_readers_.push_back(std::move(reader));
     } catch (const std::exception&) {
-      // The caller meets the same fault, in its turn.
+      return {};  // Likewise.
     }
     return elements;
   }
@@ -163,7 +202,8 @@ class BatchMaker {
   const Filler fill_;
   std::unique_ptr<Source> source_;
   std::unique_ptr<Reader> reader_;
-  std::vector<Span> items_;
+  std::vector<Span> items_, found_;
+  int64_t examined_ = 0;
   int threads_ = 0;
   int64_t element_bytes_ = 1;
   // By the caller, since it last skipped.

@@ -17,6 +17,7 @@ struct Source {
   struct Reader {
     void Expect(const std::vector<std::vector<Span>>&) {}
     void Clear() { added.clear(); }
+    void Confirm(std::set<int64_t>*) {}
     int64_t Add(const std::vector<Span>& items, std::set<int64_t>*) {
       if (++source->calls % 37 == 0) throw Error(Error::kUnavailable, "later");
       for (const Span& span : items) added.push_back(span.begin);
@@ -63,9 +64,13 @@ TEST(AnyNumberOfThreadsGivesTheOrderThroughPassingFaults) {
       testing::ErrorOf([&] {
         auto element = maker.TakeAhead({at, kItems}, threads, damaged);
         if (!element) {
-          maker.Clear();
-          maker.Add({at, at + kBatch}, kItems, &damaged);
+          maker.Resume(&damaged);
+          while (maker.examined() < kBatch) {
+            const int64_t next = at + maker.examined();
+            maker.Add({next, next + kBatch / 3}, kItems, &damaged);
+          }
           element = maker.Fill();
+          maker.Clear();
         }
         seen.insert(seen.end(), element->batch.begin(), element->batch.end());
       });

@@ -61,7 +61,10 @@ void RowFinder::Clear() {
   rows_.clear();
   packed_rows_.clear();
   if (index_.is_one_segment()) return;
-  for (const int64_t slice : held_slices_) held_[slice].reset();
+  for (const int64_t slice : held_slices_) {
+    held_[slice].reset();
+    in_use_[slice] = nullptr;
+  }
   held_slices_.clear();
 }
 
@@ -83,17 +86,45 @@ int64_t RowFinder::Add(const std::vector<Span>& items,
   return count_ - before;
 }
 
+void RowFinder::Confirm(std::set<int64_t>* damaged) {
+  const auto unconfirmed = std::exchange(unconfirmed_, {});
+  for (const auto& [origin, slices] : unconfirmed) {
+    for (const int64_t slice : slices) in_use_[slice] = nullptr;
+  }
+  for (const auto& [origin, slices] : unconfirmed) {
+    try {
+      origin->CheckUnchanged();
+    } catch (const Error& error) {
+      if (error.is_passing()) throw;
+      for (const int64_t slice : slices)
+        damaged->insert(index_.DamageMark(slice));
+      throw;
+    }
+  }
+}
+
 inline const Block* RowFinder::Hold(int64_t slice, std::set<int64_t>* damaged) {
   if (!damaged->empty() && index_.IsDamaged(slice, *damaged)) return nullptr;
-  if (held_[slice]) return held_[slice].get();
-  try {
-    held_[slice] = cache_.Get(slice);
-  } catch (const Error& error) {
-    if (!error.is_passing()) damaged->insert(index_.DamageMark(slice));
-    throw;
+  return in_use_[slice] ? in_use_[slice] : BeginUse(slice, damaged);
+}
+
+const Block* RowFinder::BeginUse(int64_t slice, std::set<int64_t>* damaged) {
+  if (!held_[slice]) {
+    try {
+      held_[slice] = cache_.Get(slice);
+    } catch (const Error& error) {
+      if (!error.is_passing()) damaged->insert(index_.DamageMark(slice));
+      throw;
+    }
+    held_slices_.push_back(slice);
   }
-  held_slices_.push_back(slice);
-  return held_[slice].get();
+  const Block& block = *held_[slice];
+  if (!block.empty() && block[0].origin) {
+    if (unconfirmed_.empty()) block[0].origin->Guard();
+    std::vector<int64_t>& slices = unconfirmed_[block[0].origin];
+    if (slices.empty() || slices.back() != slice) slices.push_back(slice);
+  }
+  return in_use_[slice] = &block;
 }
 
 inline void RowFinder::AddRun(int64_t row, int64_t count,

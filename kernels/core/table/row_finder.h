@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <set>
+#include <unordered_map>
 #include <vector>
 
 #include "kernels/core/table/block_cache.h"
@@ -19,7 +20,8 @@ class RowFinder {
       : index_(index),
         layout_(layout),
         cache_(cache),
-        held_(index.slice_count()) {}
+        held_(index.slice_count()),
+        in_use_(index.slice_count()) {}
 
   // Packs the items of the batches that will be added next, by rising row, so
   // that a page of a column is visited once for all of them. It does nothing if
@@ -30,6 +32,7 @@ class RowFinder {
   // These are as in ItemReader.
   void Clear();
   int64_t Add(const std::vector<Span>& items, std::set<int64_t>* damaged);
+  void Confirm(std::set<int64_t>* damaged);
 
   int64_t count() const { return count_; }
   // Of a staged batch, only if the layout lacks a leaf.
@@ -40,6 +43,7 @@ class RowFinder {
  private:
   // Null for one that has been reported.
   const Block* Hold(int64_t slice, std::set<int64_t>* damaged);
+  const Block* BeginUse(int64_t slice, std::set<int64_t>* damaged);
   void AddRun(int64_t row, int64_t count, std::set<int64_t>* damaged);
   void PackLooseRows();
 
@@ -49,6 +53,11 @@ class RowFinder {
   // By slice. These keep what `rows_` points into.
   std::vector<std::shared_ptr<const Block>> held_;
   std::vector<int64_t> held_slices_;
+  // The same, unless a slice's origin has been confirmed since its last use.
+  std::vector<const Block*> in_use_;
+  // The slices that have been read from each.
+  std::unordered_map<std::shared_ptr<const Origin>, std::vector<int64_t>>
+      unconfirmed_;
   int64_t count_ = 0;
   std::vector<RowRun> rows_;
   std::vector<const char*> packed_rows_;

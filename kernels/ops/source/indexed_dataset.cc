@@ -187,11 +187,13 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
         positions_.empty() ? Span{0, 0} : positions_[0], threads, damaged_);
     int64_t passed = dataset()->step();
     if (!element) {
-      const int64_t count = Collect(ctx, &passed);
+      const int64_t count = Collect(ctx);
       if (count == dataset()->step() || owes_batches ||
           (count > 0 && !dataset()->drop_remainder_))
-        element = maker_->Fill();
+        element = Fill();
       if (element && dataset()->pads()) Pad(allocator, &element->batch);
+      passed = maker_->examined();
+      maker_->Clear();
     }
     Advance(passed);
     batches_ += element.has_value();
@@ -199,25 +201,42 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
   }
 
   // Adds the next batch's items, and says how many there are.
-  int64_t Collect(tf::data::IteratorContext* ctx, int64_t* passed) {
-    maker_->Clear();
-    int64_t missing = dataset()->step();
-    *passed = 0;
+  int64_t Collect(tf::data::IteratorContext* ctx) {
+    int64_t missing = dataset()->step() - maker_->Resume(&damaged_);
+    int64_t examined = maker_->examined();
     for (size_t i = 0; missing > 0 && (i < positions_.size() || TakeSplit());
          ++i) {
-      for (Span rest = positions_[i]; missing > 0 && rest.size() > 0;) {
+      Span rest = positions_[i];
+      rest.begin += std::min(examined, rest.size());
+      examined -= rest.begin - positions_[i].begin;
+      while (missing > 0 && rest.size() > 0) {
         ThrowIfCancelled(ctx->cancellation_manager());
         const Span now = {rest.begin,
                           rest.begin + std::min(missing, rest.size())};
         missing -= maker_->Add(now, rest.end, &damaged_);
-        *passed += now.size();
         rest.begin = now.end;
-        // Or each further fault would send the next call over these again.
-        if (missing == dataset()->step() && i == 0 && rest.size() > 0)
-          Advance(std::exchange(*passed, 0));
       }
     }
     return dataset()->step() - missing;
+  }
+
+  // A file that has changed is the cause of whatever came of it.
+  Maker::Element Fill() {
+    Maker::Element element;
+    std::exception_ptr passing;
+    try {
+      element = maker_->Fill();
+    } catch (...) {
+      passing = std::current_exception();
+    }
+    try {
+      maker_->Confirm(&damaged_);
+    } catch (const Error& error) {
+      if (error.is_passing()) maker_.reset();
+      throw;
+    }
+    if (passing) std::rethrow_exception(passing);
+    return element;
   }
 
   void Pad(tf::Allocator* allocator, std::vector<tf::Tensor>* batch) const {

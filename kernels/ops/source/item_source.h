@@ -32,6 +32,10 @@ class ItemReader {
   // The added items, perhaps none, as a batch, or the only one by itself.
   virtual std::vector<tf::Tensor> Fill(tf::Allocator* allocator,
                                        bool as_batch) = 0;
+  // What has been made since the last call counts only if this returns. If a
+  // file has changed meanwhile, it adds its blocks to `damaged` and throws.
+  // After a passing fault, the source must be made anew.
+  virtual void Confirm(std::set<int64_t>* damaged) {}
 };
 
 // What the readers of one iterator share.

@@ -64,6 +64,10 @@ class RowReader : public ItemReader {
     return finder_.Add(items, damaged);
   }
 
+  void Confirm(std::set<int64_t>* damaged) override {
+    finder_.Confirm(damaged);
+  }
+
   std::vector<tf::Tensor> Fill(tf::Allocator* allocator,
                                bool as_batch) override {
     if (!joiner_) return Convert(allocator, as_batch);
@@ -114,7 +118,8 @@ class TableItems : public ItemSource {
         fetched_(std::max(table.index.reading().buffer_bytes / 4 * 3,
                           kMinFetchedAheadBytes)),
         blocks_(BlockReader::Make(LastingFiles(), table.plan.leaves,
-                                  table.state.table().get())),
+                                  table.state.table().get(),
+                                  table.index.reading().is_addressable)),
         cache_([this](int64_t slice) { return Load(slice); }, workers,
                /*helps=*/!is_remote_) {}
 
