@@ -58,7 +58,7 @@ sanitize: races ## Run the C++ tests under ASan, UBSan and ThreadSanitizer, and 
 	$(BAZEL) test --config=asan //kernels/core/... //kernels/arrow/... --build_tests_only
 	$(BAZEL) test --config=tsan //kernels/core/... --build_tests_only
 
-races: servers $(call installed,test) ## Run threads through the whole library under ThreadSanitizer
+races: build servers $(call installed,test) ## Share datasets among threads, under ThreadSanitizer
 	tools/run_races.sh $(BIN)/python $(ARGS)
 
 fuzz: $(call installed,build) ## Run each fuzzer for FUZZ_SECONDS (needs clang with libFuzzer)

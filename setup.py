@@ -31,11 +31,9 @@ LAYER_FLAGS = {
 }
 # Such as "thread". The library then loads only where the sanitizer's own is preloaded.
 SANITIZER = os.environ.get("TFDATA_EXT_SANITIZER")
-if SANITIZER:
-    COMMON_FLAGS += f" -fsanitize={SANITIZER} -g1"
-    LAYER_FLAGS = {layer: f"{flags} -O1" for layer, flags in LAYER_FLAGS.items()}
-    # Protobuf would add members to its messages, which TensorFlow's binary does not have.
-    LAYER_FLAGS["ops"] += " -U__SANITIZE_THREAD__"
+# Not ops: under a sanitizer, TensorFlow's headers lay out classes otherwise than its binary does.
+for sanitized in ("core", "arrow") if SANITIZER else ():
+    LAYER_FLAGS[sanitized] = f"-fsanitize={SANITIZER} -g1 {LAYER_FLAGS[sanitized]} -O1"
 # Parsing these takes most of an op's time to compile, so it is done once.
 PRECOMPILED = [
     "tensorflow/core/framework/dataset.h",
@@ -176,7 +174,9 @@ def ninja_script(compiler: list[str], sources: list[str]) -> str:
         )
         lines.append(f"build {source}.o: compile source/{source} {needs}")
         lines.append(f"  flags = {LAYER_FLAGS[layer]} {flags}")
-    lines.append(f"build {LIBRARY}: link {' '.join(f'{source}.o' for source in sources)}")
+    # The linker keeps the first copy of an inline function, which must then not be one of ops.
+    linked = sorted(sources) if SANITIZER else sources
+    lines.append(f"build {LIBRARY}: link {' '.join(f'{source}.o' for source in linked)}")
     return "\n".join(lines) + "\n"
 
 

@@ -1,4 +1,4 @@
-"""Every kind of dataset, and so every lock in the kernels, under several threads at once."""
+"""Every kind of dataset under several threads at once."""
 
 from concurrent.futures import ThreadPoolExecutor
 
