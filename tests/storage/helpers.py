@@ -93,3 +93,9 @@ def assert_same_rows(source, expected, conditions=None):
         condition = column >= value if is_single else column.is_null()
         kept = expected.filter(condition)["id"].to_pylist()
         assert sorted(ids(source, filter=condition)) == sorted(kept), condition
+
+
+def with_seeds(local, remote):
+    """Gives a test a `seed`, and `where`, which is "local" or "s3"."""
+    slow = [pytest.param(local + i, "s3", marks=pytest.mark.slow) for i in range(remote)]
+    return pytest.mark.parametrize(("seed", "where"), [(i, "local") for i in range(local)] + slow)

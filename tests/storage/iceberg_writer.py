@@ -86,7 +86,7 @@ def _puffin(rows):
     return data + b"PFA1" + footer + struct.pack("<II", len(footer), 0) + b"PFA1"
 
 
-def delete_rows(table, rows, kind="positions"):
+def delete_rows(table, rows, kind="positions", **bounds):
     """Commits one delete file, of "positions", "vectors" or "equality".
 
     `rows` has the places to delete for each data file. Those must be of one partition.
@@ -105,6 +105,7 @@ def delete_rows(table, rows, kind="positions"):
         partition=first.partition,
         record_count=sum(map(len, rows.values())),
         file_size_in_bytes=len(data),
+        **bounds,
     )
     spec, output = table.specs()[first.spec_id], table.io.new_output(f"{stem}-m.avro")
     with _DeletesWriter(spec, table.schema(), output, number, "deflate") as manifest:

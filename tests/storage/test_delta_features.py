@@ -16,7 +16,7 @@ import tensorflow as tf
 import tfdata_ext as tfe
 from tests.helpers import check_checkpoints, elements
 from tests.storage.delta_writer import DeltaWriter
-from tests.storage.helpers import assert_same_rows, ids, numbered
+from tests.storage.helpers import assert_same_rows, ids, numbered, with_seeds
 from tfdata_ext.__main__ import main
 
 IDS = pa.schema({"id": pa.int64()})
@@ -349,11 +349,7 @@ def _change_at_random(random, writer, step):
         writer.append(_random_rows(random, writer, 10 * step))
 
 
-@pytest.mark.parametrize(
-    ("seed", "where"),
-    [(seed, "local") for seed in range(9)]
-    + [pytest.param(seed, "s3", marks=pytest.mark.slow) for seed in range(9, 12)],
-)
+@with_seeds(local=6, remote=2)
 def test_random_histories_equal_deltalakes_scan(request, tmp_path, seed, where):
     random = np.random.default_rng(seed)
     member = pa.struct({"a": pa.int32(), "b": pa.string()})

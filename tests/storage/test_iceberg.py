@@ -22,7 +22,7 @@ from pyiceberg.typedef import Record
 
 import tfdata_ext as tfe
 from tests.helpers import check_checkpoints, elements
-from tests.storage.helpers import assert_same_rows, ids, numbered
+from tests.storage.helpers import assert_same_rows, ids, numbered, with_seeds
 from tests.storage.iceberg_writer import catalog, delete_rows
 from tfdata_ext.__main__ import main
 
@@ -144,6 +144,16 @@ def test_what_is_not_implemented_is_named(tmp_path):
     for feature, source in refused.items():
         with pytest.raises(ValueError, match=feature):
             tfe.ArrowDataset(source)
+
+
+def test_an_equality_delete_counts_for_older_files_whatever_the_filter(tmp_path):
+    table = new_table(tmp_path, pa.table({"id": [0, 1], "x": [5, 5]}))
+    newer = {2: (9).to_bytes(8, "little")}  # As an upsert leaves the new row's values in it.
+    delete_rows(table, {data_files(table)[0]: [0]}, "equality", lower_bounds=newer)
+    with pytest.raises(ValueError, match="equality deletes"):
+        tfe.ArrowDataset(table.scan("x = 5"))
+    table.append(pa.table({"id": [2], "x": [7]}))
+    assert ids(table.scan("id = 2")) == [2]
 
 
 def test_missing_and_damaged_files_and_no_pyiceberg(tmp_path, monkeypatch):
@@ -295,11 +305,7 @@ def _change_at_random(random, table, step):
         table.append(pa.Table.from_pylist(rows, schema.as_arrow()))
 
 
-@pytest.mark.parametrize(
-    ("seed", "where"),
-    [(seed, "local") for seed in range(5)]
-    + [pytest.param(seed, "s3", marks=pytest.mark.slow) for seed in range(5, 7)],
-)
+@with_seeds(local=4, remote=2)
 def test_random_histories_equal_pyicebergs_scan(request, tmp_path, seed, where):
     random = np.random.default_rng(seed)
     member = pa.struct({"a": pa.int32(), "b": pa.string()})

@@ -161,6 +161,17 @@ class IcebergSnapshot(Snapshot):
         ends = _decoded(column.field_type, least), _decoded(column.field_type, greatest)
         yield Bounds(*ends, has_nulls=nulls != 0, has_values=nulls != file.record_count)
 
+    def _newest_equality_delete(self, manifests: list[Any]) -> int:
+        """Its sequence number. The planner drops those whose own values fail the scan's filter."""
+        numbers = (
+            entry.sequence_number
+            for manifest in manifests
+            if manifest.content == ManifestContent.DELETES
+            for entry in manifest.fetch_manifest_entry(self._files)
+            if entry.data_file.content == DataFileContent.EQUALITY_DELETES
+        )
+        return max(numbers, default=0)
+
     def _plan(self, condition: Any) -> list[Any]:
         """The tasks of the scan, by sequence number and then by path."""
         if self._snapshot is None:
@@ -169,11 +180,9 @@ class IcebergSnapshot(Snapshot):
             listed = self._files.manifests_of(self._snapshot)
         manifests = not_ruled_out(condition, self.schema, listed, self._manifest_bounds)
         numbers: dict[str, int] = {}
-        contents = set()
 
         def note(entry: Any) -> bool:
             numbers[entry.data_file.file_path] = entry.sequence_number or 0
-            contents.add(entry.data_file.content)
             return entry.data_file.content != DataFileContent.EQUALITY_DELETES
 
         scan = self._scan
@@ -183,7 +192,8 @@ class IcebergSnapshot(Snapshot):
         with self._files.reporting_faults(self.version):
             self._files.fetch(manifests)
             planned = list(planner.plan_files(manifests, note))
-        if DataFileContent.EQUALITY_DELETES in contents:
+            newest = self._newest_equality_delete(manifests)
+        if any(numbers[task.file.file_path] < newest for task in planned):
             raise self._refuse("equality deletes", _REWRITE)
         tasks = not_ruled_out(condition, self.schema, planned, self._file_bounds)
         self.skipped_files = len(manifests) < len(listed) or len(tasks) < len(planned)

@@ -91,7 +91,7 @@ class TableFiles(FileIO):
             ) from None
 
     def _read(self, path: str) -> bytes:
-        return self._fetched.pop(path, None) or self.at(path).read()
+        return self._fetched.get(path) or self.at(path).read()
 
     # `pyiceberg` takes an Avro file that was cut short for one with fewer entries.
 
@@ -124,6 +124,7 @@ class TableFiles(FileIO):
             return _rows_by_path(reader.read(["file_path", "pos"], use_threads=False))
 
         listed = list(files)
+        self._fetched.clear()  # The plan is made, and a dataset may keep this object.
         return dict(zip(listed, side_by_side(read, listed), strict=True))
 
     def new_input(self, location: str) -> InputFile:
