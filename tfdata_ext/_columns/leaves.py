@@ -30,19 +30,53 @@ class Coding:
 
 
 @dataclasses.dataclass(frozen=True)
+class KeyForm:
+    """As KeyForm in the kernels."""
+
+    tick_nanoseconds: int = 0
+    uuids_as_bytes: bool = False
+    uuids_as_text: bool = False
+
+    def message(self) -> dict[str, Any]:
+        # With no field at all, it would count as absent.
+        return {"tick_nanoseconds": 0} | {name: own for name, own in vars(self).items() if own}
+
+
+@dataclasses.dataclass(frozen=True)
 class Scaling:
+    """As Scaling in the kernels.
+
+    Attributes:
+        unit: A multiplier and a divisor, which bring a time to the unit of the statistics.
+        positions: For each position of the last axis: its center, its scale, and what null gives.
+    """
+
     center: float
     scale: float
     log: bool
+    unit: tuple[int, int] = (1, 1)
+    positions: tuple[tuple[float, float, float], ...] = ()
 
     def apply(self, values: Any) -> np.ndarray:
+        """For values in the unit of the statistics."""
         raw = np.asarray(values, np.float64)
         return (
             (np.sign(raw) * np.log1p(np.abs(raw)) if self.log else raw) - self.center
         ) / self.scale
 
+    def later_fields(self) -> dict[str, Any]:
+        """Those in use, of the fields that release 0.1 lacks."""
+        fields: dict[str, Any] = {}
+        if self.unit != (1, 1):
+            fields["multiplier"], fields["divisor"] = self.unit
+        if self.positions:
+            names = ("center", "scale", "null")
+            fields["positions"] = [dict(zip(names, own, strict=True)) for own in self.positions]
+        return fields
+
     def message(self) -> dict[str, Any]:
-        return {"center": float(self.center), "scale": float(self.scale), "log": self.log}
+        fields = {"center": float(self.center), "scale": float(self.scale), "log": self.log}
+        return fields | self.later_fields()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,6 +112,7 @@ class Leaf:
     coding: Coding | None = None
     scaling: Scaling | None = None
     tallies: bool = False
+    key_form: KeyForm | None = None
     derivation: Derivation | None = None
     operands: tuple["Leaf", ...] = ()
     null_is_zero: bool = False
@@ -111,6 +146,7 @@ class Leaf:
             pad=pad,
             marks_nulls=True,
             coding=None,
+            key_form=None,
             scaling=None,
             derivation=None,
             null_is_zero=False,
@@ -130,6 +166,7 @@ class Leaf:
             "coding": coding and {"values": values_as(coding.values), "unknown": coding.unknown},
             "scaling": self.scaling and self.scaling.message(),
             "tallies": self.tallies,
+            "key_form": self.key_form and self.key_form.message(),
             "derivation": self.derivation and self.derivation.message(),
             "null_is_zero": self.null_is_zero,
         }

@@ -76,6 +76,8 @@ def released_attrs(outputs: list[Output], is_batched: bool) -> dict[str, list[An
 
 
 def _derived(leaf: Leaf) -> list[Any]:
+    if leaf.scaling and (fields := leaf.scaling.later_fields()):
+        return [fields]
     # What reads nothing, such as Observed, is known by its label, as in release 0.1.
     if leaf.derivation is None or not (leaf.path or leaf.operands):
         return []

@@ -79,6 +79,7 @@ class RawColumn:
         is_null_row: For each row, if a column of lists came with such flags.
         time: What its integers count, if it came as times.
         is_all_null: Whether it is known to have no value, so that its dtype says nothing.
+        is_null_member: For each struct, if it came as a member of a list of structs.
     """
 
     name: str
@@ -87,6 +88,7 @@ class RawColumn:
     is_null_row: tf.Tensor | None = None
     time: TimeType | None = None
     is_all_null: bool = False
+    is_null_member: Any = None
 
     @classmethod
     def of(cls, name: str, given: Any) -> "RawColumn":
@@ -125,6 +127,14 @@ class RawColumn:
         values, is_null = tf.gather(self.values, rows), tf.gather(self.is_null, rows)
         flags = None if self.is_null_row is None else tf.gather(self.is_null_row, rows)
         column = dataclasses.replace(self, values=values, is_null=is_null, is_null_row=flags)
+        if self.is_null_member is not None:
+            members = tf.gather(self.is_null_member, rows)
+            if is_missing is not None and isinstance(members, tf.RaggedTensor):
+                is_kept = members.with_values(~tf.gather(is_missing, members.value_rowids()))
+                members = tf.ragged.boolean_mask(members, is_kept)
+            elif is_missing is not None:
+                members |= tf.reshape(is_missing, [-1] + [1] * (members.shape.rank - 1))
+            column = dataclasses.replace(column, is_null_member=members)
         if is_missing is None:
             return column
         return column._with_flags(is_missing if flags is None else is_missing | flags)

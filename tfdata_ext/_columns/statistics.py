@@ -1,7 +1,6 @@
 """What `adapt` keeps of a column while its batches go by."""
 
 import ctypes
-import math
 
 import numpy as np
 import tensorflow as tf
@@ -19,27 +18,31 @@ def flat_values(batch: tf.Tensor | tf.RaggedTensor) -> np.ndarray:
     return np.asarray(memoryview(getattr(batch, "flat_values", batch))).reshape(-1)
 
 
-class Moments(ctypes.Structure):
-    """The mean and deviation of the finite values, as Moments in the kernels."""
+class Moments:
+    """The mean and deviation of the finite values, at each of `width` positions of a last axis."""
 
-    _fields_ = tuple((name, ctypes.c_double) for name in ("_count", "_mean", "_squares"))
-
-    def __init__(self, name: str) -> None:
-        super().__init__()
+    def __init__(self, name: str, width: int, log: bool) -> None:
         self._name = name
+        # The count, mean, squares and finest digit, as Moments in the kernels has them.
+        self._fields = np.zeros((width, 4))
+        self._arguments = address(self._fields), ctypes.c_int64(width), ctypes.c_bool(log)
 
     def add(self, batch: tf.Tensor | tf.RaggedTensor) -> None:
         values = flat_values(batch)
-        size = ctypes.c_int64(values.size)
-        library.tfdata_ext_add_moments(ctypes.byref(self), address(values), size)
+        rows = ctypes.c_int64(values.size // len(self._fields))
+        library.tfdata_ext_add_moments(*self._arguments, address(values), rows)
 
-    def center_and_scale(self) -> tuple[float, float]:
-        if not self._count:
-            warn(f'Column "{self._name}" has no finite value, so it gets center 0 and scale 1.')
-            return 0.0, 1.0
-        if not math.isfinite(self._squares):
+    def centers_and_scales(self) -> tuple[np.ndarray, np.ndarray]:
+        counts, means, squares, _ = self._fields.T
+        if not counts.all():
+            empty = np.flatnonzero(counts == 0).tolist()
+            where = f" at the positions {empty!s:.200}" if counts.any() else ""
+            warn(f'Column "{self._name}" has no finite value{where}: it gets center 0 and scale 1.')
+        if not np.isfinite(squares).all():
             raise ValueError(
                 f'The deviation of column "{self._name}" is too large for float64. Pass '
                 f'Scale("{self._name}", log=True), or leave out the extreme rows with filter=.'
             )
-        return self._mean, math.sqrt(self._squares / self._count) or 1.0
+        deviations = np.empty(len(counts))
+        library.tfdata_ext_deviations(*self._arguments, address(deviations))
+        return means, np.where(deviations > 0, deviations, 1.0)

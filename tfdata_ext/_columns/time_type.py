@@ -28,3 +28,15 @@ class TimeType:
             if getattr(pa.types, f"is_{kind}")(arrow):
                 return cls(kind, arrow_types.tick_nanoseconds(arrow), getattr(arrow, "tz", None))
         return None
+
+    def unit_of(self, name: str, given: "TimeType | None") -> tuple[int, int]:
+        """The multiplier and divisor that bring a column's ticks to this unit."""
+        if given is None:
+            return 1, 1
+        if given.kind != self.kind and {given.kind, self.kind} != {"date", "timestamp"}:
+            raise ValueError(
+                f'Column "{name}" holds a {given.kind} in each row, where adapt saw a {self.kind}. '
+                "Convert it, or adapt on this data."
+            )
+        own, other = self.tick_nanoseconds, given.tick_nanoseconds
+        return max(other // own, 1), max(own // other, 1)

@@ -12,9 +12,18 @@ from tfdata_ext._base.checks import INT64_MAX
 from tfdata_ext._base.eager import eagerly
 from tfdata_ext._base.native import library
 from tfdata_ext._columns.category_values import TEXT_KINDS, CategoryValues, Kind, check_size
+from tfdata_ext._columns.key_types import family_of
 from tfdata_ext._columns.statistics import address, flat_values
 
 _HASHED_AT_ONCE = 1 << 18
+_VALUE_KINDS: dict[str | None, Kind] = {
+    None: "string",
+    "string": "string",
+    "bytes": "bytes",
+    "uuid": "bytes",
+    "boolean": "boolean",
+    "float": "float",
+}
 
 
 class IdCounts:
@@ -41,18 +50,23 @@ class ValueCounts:
     def __init__(self, name: str) -> None:
         self.nulls = NullCount()
         self._name = name
-        self._kind: Kind | None = None
+        self.kind: str | None = None
         self._counter = ctypes.c_void_p(int(bridge.call("new_counter")[0]))
         # Not at exit, when a thread that Ctrl-C has left behind may still be counting.
         weakref.finalize(self, library.tfdata_ext_delete_counter, self._counter).atexit = False
 
-    def expect(self, name: str, kind: Kind | None) -> None:
-        """Says what one of the columns holds."""
-        if self._kind is None:
-            self._name, self._kind = name, kind
-        elif kind not in (None, self._kind) and not {kind, self._kind} <= set(TEXT_KINDS):
+    def expect(self, name: str, kind: str | None) -> None:
+        """Says which kind of KeyType one of the columns holds."""
+        kinds = {kind, self.kind}
+        if self.kind is None:
+            self._name, self.kind = name, kind
+        elif kinds == {"integer", "float"}:
+            self.kind = "float"
+        elif kind not in (None, self.kind) and (
+            kinds & {"boolean", "uuid"} or family_of(str(kind)) != family_of(self.kind)
+        ):
             raise ValueError(
-                f'"{self._name}" and "{name}" share their values, but hold {self._kind} and {kind} '
+                f'"{self._name}" and "{name}" share their values, but hold {self.kind} and {kind} '
                 "values. Store them as one type, or leave out shared=."
             )
 
@@ -65,12 +79,12 @@ class ValueCounts:
         self, min_count: int, max_size: int | None, unknown: int | None
     ) -> tuple[CategoryValues, np.ndarray | None]:
         """The values that are kept and, with a number of `unknown` ids, the count of each id."""
-        kind = self._kind or "string"
+        kind = _VALUE_KINDS.get(self.kind, "integer")
         limits = map(ctypes.c_int64, (min_count, max_size or INT64_MAX))
         texts, counts = self._chosen("rank_values", *limits, ctypes.c_bool(kind not in TEXT_KINDS))
         if unknown:
             counts = np.concatenate([[self.nulls.count], self._of_others(unknown), counts])
-        return CategoryValues(kind, texts), None if unknown is None else counts
+        return CategoryValues.of(kind, texts), None if unknown is None else counts
 
     def _of_others(self, unknown: int) -> np.ndarray:
         texts, counts = self._chosen("choose_others")

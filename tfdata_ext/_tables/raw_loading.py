@@ -29,7 +29,7 @@ def raw_columns(table: OpenTable, name: str, rows: Rows, dtype: tf.DType | None 
 
 
 def _raw_column(table: OpenTable, leaf: Leaf, rows: Rows) -> RawColumn:
-    (null_rows,) = Planner(table.schema).plan(IsNull(leaf.label)).leaves
+    null_rows = marks = Planner(table.schema).plan(IsNull(leaf.label)).leaves[0]
     if null_rows.levels:  # Of a member of a list of structs: the list is what a row may lack.
         null_rows = dataclasses.replace(null_rows, path=leaf.path[:1], levels=())
     outputs = tuple(Output((own,)) for own in (leaf, leaf.null_marks(), null_rows))
@@ -37,6 +37,7 @@ def _raw_column(table: OpenTable, leaf: Leaf, rows: Rows) -> RawColumn:
     assert isinstance(scalar, arrow_types.Scalar)
     with eagerly():
         values, is_null, is_null_row = load(table, outputs, rows)
+        is_null_member = load(table, Output((marks,)), rows) if marks.levels else None
         is_all_null = bool(tf.reduce_all(getattr(is_null, "flat_values", is_null)))
     return RawColumn(
         leaf.label,
@@ -45,4 +46,5 @@ def _raw_column(table: OpenTable, leaf: Leaf, rows: Rows) -> RawColumn:
         is_null_row if leaf.levels else None,
         TimeType.of(scalar.arrow),
         is_all_null,
+        is_null_member,
     )

@@ -81,10 +81,17 @@ PYTHON_FUNCTION void tfdata_ext_delete_counter(Counter* counter) {
   delete counter;
 }
 
-PYTHON_FUNCTION void tfdata_ext_add_moments(Moments* moments,
+PYTHON_FUNCTION void tfdata_ext_add_moments(Moments* moments, int64_t width,
+                                            bool takes_log,
                                             const double* values,
-                                            int64_t size) {
-  moments->Add(values, size);
+                                            int64_t rows) {
+  AddByPosition(values, rows, width, takes_log, moments);
+}
+
+PYTHON_FUNCTION void tfdata_ext_deviations(const Moments* moments,
+                                           int64_t width, bool takes_log,
+                                           double* out) {
+  for (int64_t i = 0; i < width; ++i) out[i] = moments[i].Deviation(takes_log);
 }
 
 }  // namespace tfdata_ext

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "kernels/core/base/error.h"
-#include "kernels/core/table/texts.h"
+#include "kernels/core/table/keys.h"
 
 namespace tfdata_ext {
 namespace {
@@ -49,7 +49,7 @@ class IdWriter {
 
   // With no `out`, the id is only remembered, and nothing is a fault.
   void Queue(const Node& node, int64_t index, char* out) {
-    const auto text = TextAt(node, index, &digits_[waiting_]);
+    const auto text = KeyAt(leaf_, node, index, &rooms_[waiting_]);
     if (!text) return out ? PutNull(out) : void();
     texts_[waiting_] = *text;
     targets_[waiting_] = {out, node.ids ? node.ids + index : nullptr};
@@ -136,7 +136,7 @@ class IdWriter {
   size_t waiting_ = 0;
   std::string_view texts_[kGroup];
   Target targets_[kGroup];
-  Digits digits_[kGroup];
+  KeyRoom rooms_[kGroup];
 };
 
 }  // namespace

@@ -85,9 +85,10 @@ TEST(ShortAndLongRunsOfADictionaryCountAlike) {
   const Dictionary column;
   ValueCounter whole, by_row;
   whole.Add(Tally(
+      Leaf(),
       {{column.nodes, 0, 400}, {column.nodes, 400, 600}, {nullptr, 0, 9}}));
   for (int row = 0; row < Dictionary::kRows; ++row)
-    by_row.Add(Tally({{column.nodes, row, 1}}));
+    by_row.Add(Tally(Leaf(), {{column.nodes, row, 1}}));
 
   // The entries of the first 100 rows come four times, and the others three.
   std::vector<int64_t> expected(&column.indices[0], &column.indices[100]);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/core/base/reals.h"
+
 namespace tfdata_ext {
 namespace {
 
@@ -23,15 +25,20 @@ double Sum(const double* values, int64_t count, Term term) {
 
 }  // namespace
 
-void Moments::Add(const double* values, int64_t size) {
+void Moments::Add(const double* values, int64_t size, int64_t stride,
+                  bool takes_log) {
   double finite[kPiece];
   for (int64_t start = 0; start < size; start += kPiece) {
     int64_t kept = 0;
     for (int64_t i = start; i < std::min(start + kPiece, size); ++i) {
-      finite[kept] = values[i];
-      kept += std::isfinite(values[i]);
+      finite[kept] = values[i * stride];
+      kept += std::isfinite(values[i * stride]);
     }
     if (kept == 0) continue;
+    if (count == 0) finest = LastDigit(0);
+    for (int64_t i = 0; i < kept; ++i)
+      finest = std::min(finest, LastDigit(finite[i]));
+    if (takes_log) std::transform(finite, finite + kept, finite, SignedLog);
     const double first = finite[0];
     const double offset =
         Sum(finite, kept, [=](double value) { return value - first; }) / kept;
@@ -42,6 +49,27 @@ void Moments::Add(const double* values, int64_t size) {
     squares += count * share * step * step;
     mean += step * share;
     count += kept;
+  }
+}
+
+double Moments::Deviation(bool takes_log) const {
+  const double deviation = std::sqrt(squares / count);
+  // Rounding is judged on the stored values.
+  const double center = takes_log ? std::expm1(std::abs(mean)) : mean;
+  const double stored = takes_log ? deviation * (1 + center) : deviation;
+  const bool is_constant =
+      DifferByRounding(center, stored, [&](double) { return finest; }) ||
+      deviation <= std::numeric_limits<double>::epsilon() * std::abs(mean);
+  return is_constant ? 0 : deviation;
+}
+
+void AddByPosition(const double* values, int64_t rows, int64_t width,
+                   bool takes_log, Moments* moments) {
+  for (int64_t row = 0; row < rows; row += kPiece) {
+    for (int64_t i = 0; i < width; ++i) {
+      moments[i].Add(values + row * width + i, std::min(kPiece, rows - row),
+                     width, takes_log);
+    }
   }
 }
 

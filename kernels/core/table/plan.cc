@@ -45,6 +45,15 @@ void Leaf::Validate() const {
   require(!coding || HoldsEveryId(dtype, *coding), "the dtype holds every id");
   require(!scaling || (IsFloat(dtype) && scaling->scale > 0),
           "what is scaled is a float, and its scale is positive");
+  if (scaling && !scaling->centers.empty()) {
+    const size_t width = scaling->centers.size();
+    require(scaling->scales.size() == width && scaling->nulls.size() == width &&
+                !dimensions.empty() && !pad &&
+                width == (tensor_shape.empty() ? dimensions.back().size
+                                               : tensor_shape.back()),
+            "each position of the last axis has its statistics");
+  }
+  require(!key_form || key_form->tick_nanoseconds >= 0, "a unit is negative");
   require(!tallies || dtype == DType::kString, "a tally is a string");
   require(!derivation || dtype != DType::kString,
           "what is derived is a number");

@@ -5,7 +5,7 @@
 
 #include "kernels/core/base/error.h"
 #include "kernels/core/base/limits.h"
-#include "kernels/core/table/texts.h"
+#include "kernels/core/table/keys.h"
 
 namespace tfdata_ext {
 namespace {
@@ -17,10 +17,10 @@ constexpr int64_t kMaxEntriesPerRow = 8;
 constexpr size_t kMaxTextBytes = 1 << 30;
 constexpr size_t kMaxGroupBytes = 1 << 20;
 
-void Record(const Node& node, int64_t index, int64_t count,
+void Record(const Leaf& leaf, const Node& node, int64_t index, int64_t count,
             std::string* tally) {
-  Digits digits;
-  const auto text = TextAt(node, index, &digits);
+  KeyRoom room;
+  const auto text = KeyAt(leaf, node, index, &room);
   if (!text) return;
   const uint32_t size = text->size();
   Require(size == text->size(), "A value of a Category is over 4 GiB.");
@@ -39,8 +39,8 @@ bool ShareDictionary(const Node* first, const Node* second) {
 }
 
 // Takes the runs from `first` on that have its dictionary. Returns their end.
-const ValueRun* TallyEntries(const ValueRun* first, const ValueRun* last,
-                             std::string* tally) {
+const ValueRun* TallyEntries(const Leaf& leaf, const ValueRun* first,
+                             const ValueRun* last, std::string* tally) {
   const ValueRun* end = first;
   int64_t rows = 0;
   while (end != last && ShareDictionary(first->node, end->node))
@@ -57,13 +57,14 @@ const ValueRun* TallyEntries(const ValueRun* first, const ValueRun* last,
   const Node& entries = first->node[1];
   const int64_t size = first->node->width;
   if (size / kMaxEntriesPerRow > rows) {
-    for_each_entry([&](int64_t entry) { Record(entries, entry, 1, tally); });
+    for_each_entry(
+        [&](int64_t entry) { Record(leaf, entries, entry, 1, tally); });
     return end;
   }
   std::vector<int64_t> counts(size);
   for_each_entry([&](int64_t entry) { ++counts[entry]; });
   for (int64_t entry = 0; entry < size; ++entry) {
-    if (counts[entry]) Record(entries, entry, counts[entry], tally);
+    if (counts[entry]) Record(leaf, entries, entry, counts[entry], tally);
   }
   return end;
 }
@@ -76,9 +77,22 @@ uint64_t LeadOfText(std::string_view text) {
   return __builtin_bswap64(Load<uint64_t>(bytes));
 }
 
-uint64_t LeadOfNumber(std::string_view text) {
-  int64_t value = kInt64Max;  // It stays so for a larger one.
+double AsReal(std::string_view text) {
+  double value = 0;
   std::from_chars(text.data(), text.data() + text.size(), value);
+  return value;
+}
+
+uint64_t LeadOfNumber(std::string_view text) {
+  int64_t value = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, fault] = std::from_chars(text.data(), end, value);
+  if (stop != end || fault != std::errc()) {  // A fraction, or a larger one.
+    const double real = AsReal(text);
+    value = std::abs(real) < 0x1p63 ? int64_t(real)
+            : real < 0              ? -kInt64Max - 1
+                                    : kInt64Max;
+  }
   return static_cast<uint64_t>(value) ^ uint64_t { 1 } << 63;
 }
 
@@ -95,16 +109,16 @@ size_t CommonPrefixSize(const StringIndex& values) {
 
 }  // namespace
 
-std::string Tally(const std::vector<ValueRun>& runs) {
+std::string Tally(const Leaf& leaf, const std::vector<ValueRun>& runs) {
   std::string tally;
   const ValueRun* const last = runs.data() + runs.size();
   for (const ValueRun* run = runs.data(); run != last;) {
     if (run->node && run->node->kind == Node::kDictionary) {
-      run = TallyEntries(run, last, &tally);
+      run = TallyEntries(leaf, run, last, &tally);
       continue;
     }
     for (int64_t i = 0; run->node && i < run->count; ++i)
-      Record(*run->node, run->start + i, 1, &tally);
+      Record(leaf, *run->node, run->start + i, 1, &tally);
     ++run;
   }
   return tally;
@@ -157,6 +171,8 @@ std::vector<uint32_t> ValueCounter::Ranked(int64_t min_count, int64_t max_size,
     if (a.count != b.count) return a.count > b.count;
     if (a.lead != b.lead) return a.lead < b.lead;
     const auto first = values_.token(a.id), second = values_.token(b.id);
+    if (as_numbers && AsReal(first) != AsReal(second))
+      return AsReal(first) < AsReal(second);
     return as_numbers && first.size() != second.size()
                ? first.size() < second.size()
                : first < second;

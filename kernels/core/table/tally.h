@@ -16,7 +16,7 @@ namespace tfdata_ext {
 
 // The values of these runs, without nulls, as records of an int64 count, a
 // uint32 size and the text. A value may have several records.
-std::string Tally(const std::vector<ValueRun>& runs);
+std::string Tally(const Leaf& leaf, const std::vector<ValueRun>& runs);
 
 // Adds up the tallies of one column.
 class ValueCounter {

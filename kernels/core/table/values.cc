@@ -3,6 +3,7 @@
 #include <charconv>
 #include <string_view>
 
+#include "kernels/core/base/reals.h"
 #include "kernels/core/table/decimal.h"
 #include "kernels/core/table/ids.h"
 #include "kernels/core/table/texts.h"
@@ -226,14 +227,6 @@ class Writer {
   const int64_t stride_;
 };
 
-// sign(x) * log1p(abs(x)). The last term mends the rounding of the sum, and
-// std::log is several times as fast as std::log1p.
-double SignedLog(double value) {
-  const double size = std::abs(value), sum = 1 + size;
-  if (!std::isfinite(size)) return value;
-  return std::copysign(std::log(sum) - (sum - 1 - size) / sum, value);
-}
-
 constexpr int64_t kPiece = Derivation::kMaxValues;
 
 // Hands `visit` the values as `dtype`, a piece at a time so that it stays in
@@ -261,11 +254,25 @@ void ForEachPiece(const Leaf& leaf, DType dtype, const std::string* fill,
 template <typename Out>
 void WriteScaled(const Leaf& leaf, const ValueRun* runs, int64_t run_count,
                  Out* out, int64_t stride) {
-  const double center = leaf.scaling->center, scale = leaf.scaling->scale;
-  const bool takes_log = leaf.scaling->log;
+  const Scaling& scaling = *leaf.scaling;
+  const double center = scaling.center, scale = scaling.scale;
   const Out null = leaf.fill ? ValueFromBytes<Out>(*leaf.fill) : Cast<Out>(0);
-  const auto write = [=](double* values, int64_t count) mutable {
-    if (takes_log) std::transform(values, values + count, values, SignedLog);
+  size_t position = 0;
+  const auto write = [=, &scaling](double* values, int64_t count) mutable {
+    if (scaling.multiplier != scaling.divisor) {
+      for (int64_t i = 0; i < count; ++i)
+        values[i] = values[i] * scaling.multiplier / scaling.divisor;
+    }
+    if (scaling.log) std::transform(values, values + count, values, SignedLog);
+    if (!scaling.centers.empty()) {
+      for (int64_t i = 0; i < count; ++i, out += stride) {
+        const double value =
+            (values[i] - scaling.centers[position]) / scaling.scales[position];
+        *out = Cast<Out>(std::isnan(value) ? scaling.nulls[position] : value);
+        if (++position == scaling.centers.size()) position = 0;
+      }
+      return;
+    }
     Out scaled[kPiece];  // Apart from the stride, so that this is vectorised.
     for (int64_t i = 0; i < count; ++i) {
       const Out value = Cast<Out>((values[i] - center) / scale);

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <limits>
 
+#include "kernels/core/base/reals.h"
+
 // Inlined into both versions of `WithWideVectors`.
 #define INLINED __attribute__((always_inline))
 
@@ -103,37 +105,6 @@ inline INLINED Sums<double> SumsOf(const In* values, int64_t count,
   return sums;
 }
 
-// The worth of the last binary digit that is set in a value other than 0.
-double LastDigit(double value) {
-  int exponent;
-  const auto digits =
-      static_cast<int64_t>(std::ldexp(std::frexp(value, &exponent), 53));
-  return std::ldexp(digits & -digits, exponent - 53);
-}
-
-// Dividing by what parts 0.1 + 0.2 from 0.3 would give labels near 1e15.
-template <typename In>
-inline INLINED bool DifferByRounding(const In* values, int64_t count,
-                                     int64_t stride, const Moments& moments) {
-  constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
-  const double size = std::abs(moments.center), deviation = moments.scale;
-  // Rounding adds up over several operations. But 1e12 and 1e12 + 1 are exact.
-  if (deviation <= std::max(kEpsilon * size, 1e-9 * std::min(size, 1e3)))
-    return true;
-  // A difference of two large readings, or a float32, has few digits, and is
-  // off by a few of its last. That digit is far finer than eighths or counts.
-  constexpr double kDigitsOff = 4;
-  const double coarsest = 0x1p-10 * std::clamp(size, 0x1p-14, 1.0);
-  if (deviation > kDigitsOff * coarsest) return false;
-  double finest = std::numeric_limits<double>::infinity();
-  for (int64_t j = 0; j < count && deviation <= kDigitsOff * finest; ++j) {
-    const double value = values[j * stride];
-    if (std::isfinite(value) && value != 0)
-      finest = std::min(finest, LastDigit(value));
-  }
-  return finest <= coarsest && deviation <= kDigitsOff * finest;
-}
-
 template <typename In>
 inline INLINED Moments MomentsOf(const In* values, int64_t count,
                                  int64_t stride) {
@@ -142,7 +113,14 @@ inline INLINED Moments MomentsOf(const In* values, int64_t count,
   Moments moments = std::isfinite(sums.squares)
                         ? sums.Result()
                         : MomentsOfHugeValues(values, count, stride);
-  if (DifferByRounding(values, count, stride, moments)) moments.scale = 1;
+  const auto finest = [=](double enough) {
+    double digit = std::numeric_limits<double>::infinity();
+    for (int64_t j = 0; j < count && digit >= enough; ++j)
+      digit = std::min(digit, LastDigit(values[j * stride]));
+    return digit;
+  };
+  if (DifferByRounding(moments.center, moments.scale, finest))
+    moments.scale = 1;
   return moments;
 }
 

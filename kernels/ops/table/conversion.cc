@@ -54,6 +54,18 @@ void SetTensorLayout(const std::vector<int64_t>& stored,
   }
 }
 
+Scaling ReadScaling(const Message& message) {
+  Scaling scaling{message["center"].Real(), message["scale"].Real(),
+                  message.Flag("log"), double(message.Integer("multiplier", 1)),
+                  double(message.Integer("divisor", 1))};
+  for (const Message& position : message.List("positions")) {
+    scaling.centers.push_back(position["center"].Real());
+    scaling.scales.push_back(position["scale"].Real());
+    scaling.nulls.push_back(position["null"].Real());
+  }
+  return scaling;
+}
+
 // All but its operands.
 Leaf ReadLeaf(const Message& message, const PlanTensors& tensors) {
   Leaf leaf;
@@ -79,8 +91,13 @@ Leaf ReadLeaf(const Message& message, const PlanTensors& tensors) {
                (*coding)["unknown"].Integer(), util::Fingerprint64};
   }
   if (const Message* scaling = message.Find("scaling")) {
-    leaf.scaling = Scaling{(*scaling)["center"].Real(),
-                           (*scaling)["scale"].Real(), scaling->Flag("log")};
+    leaf.scaling = ReadScaling(*scaling);
+  }
+  if (const Message* form = message.Find("key_form")) {
+    leaf.key_form = KeyForm{form->Integer("tick_nanoseconds", 0),
+                            form->Flag("uuids_as_bytes")  ? KeyForm::kAsBytes
+                            : form->Flag("uuids_as_text") ? KeyForm::kAsText
+                                                          : KeyForm::kAsStored};
   }
   leaf.tallies = message.Flag("tallies");
   if (const Message* derivation = message.Find("derivation"))
@@ -203,7 +220,7 @@ tf::Tensor Conversion::ConvertOutput(const ConversionPlan::Output& output,
                                      tf::Allocator* allocator, bool as_batch) {
   const Leaf& leaf = plan_.leaves[output.first_leaf];
   gather_.Measure(leaf, output.first_leaf, rows);
-  if (leaf.tallies) return tf::Tensor(tf::tstring(Tally(gather_.runs())));
+  if (leaf.tallies) return tf::Tensor(tf::tstring(Tally(leaf, gather_.runs())));
   // A single row loses its first dimension: a size, or the outermost splits.
   const bool drops_size = !as_batch && gather_.ragged_rank() == 0;
   absl::InlinedVector<int64_t, 4> shape(gather_.shape().begin() + drops_size,

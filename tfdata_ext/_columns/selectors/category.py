@@ -1,6 +1,7 @@
 """Category: values as ids."""
 
 import contextlib
+import copy
 import dataclasses
 import functools
 from typing import Any
@@ -9,29 +10,25 @@ import numpy as np
 import tensorflow as tf
 
 from tfdata_ext._base import checks, interruptible
-from tfdata_ext._columns import arrow_types
+from tfdata_ext._columns import arrow_types, key_texts
 from tfdata_ext._columns.arrow_types import Level
-from tfdata_ext._columns.category_values import (
-    MAX_VALUES,
-    TEXT_KINDS,
-    CategoryValues,
-    kind_of_column,
-)
-from tfdata_ext._columns.leaves import Coding, Leaf, Output
+from tfdata_ext._columns.category_values import MAX_VALUES, CategoryValues, as_list
+from tfdata_ext._columns.key_types import KeyType, as_nanoseconds, as_times, family_of
+from tfdata_ext._columns.leaves import Coding, KeyForm, Leaf, Output
 from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.raw_columns import RawColumn, checked, exact_cast
 from tfdata_ext._columns.selector import (
-    EXACT_BITS,
     Selector,
     Slot,
     check_holds_ids,
     checked_name,
     unadapted,
 )
-from tfdata_ext._columns.selectors.column import Column
+from tfdata_ext._columns.selectors.column import TIME_TYPES, Column
 from tfdata_ext._columns.serving import Server, Step, reading
 from tfdata_ext._columns.shaping import Shaping
 from tfdata_ext._columns.survey import Survey
+from tfdata_ext._columns.time_type import TimeType
 from tfdata_ext._columns.value_counts import IdCounts, ValueCounts
 
 _MISSING = -1
@@ -40,7 +37,7 @@ _OPTIONS = ("values", "max_size", "min_count", "unknown")
 
 
 class Category(Selector):
-    """Turns a column of strings, integers or booleans into `int64` ids.
+    """Turns a column of strings, numbers, booleans, times or UUIDs into `int64` ids.
 
     Id 0 is null and padding, ids 1 to `unknown` are for other values, and `values` follow in order.
 
@@ -61,10 +58,13 @@ class Category(Selector):
         ([3, 2, 0, 1], 4)
     """
 
-    _learned = ("_counts",)
+    _learned = ("_counts", "_seen", "_time")
     # Pickles of release 0.1 lack these.
     shared: str | None = None
     _counts: np.ndarray | None = None
+    # The KeyType that `adapt` saw. Times that were given as values have a `_time` with no unit.
+    _seen: str | None = None
+    _time: TimeType | None = None
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class Category(Selector):
         shared: str | None = None,
     ) -> None:
         self.name = checked_name(name)
-        self._values = None if values is None else CategoryValues.checked(name, values)
+        self._values = None if values is None else self._checked_values(values)
         self.max_size = checks.optional_integer("max_size", max_size)
         self.min_count = checks.integer("min_count", min_count)
         self.unknown = checks.integer("unknown", unknown, minimum=0)
@@ -92,10 +92,20 @@ class Category(Selector):
                 f"{self.size} ids. It needs at least 1, and fewer than 2**63."
             )
 
+    def _checked_values(self, values: Any) -> CategoryValues:
+        if not isinstance(values, CategoryValues):
+            values = as_list(self.name, values)
+            if values and isinstance(values[0], TIME_TYPES):
+                values, self._time = as_nanoseconds(self.name, values)
+        return CategoryValues.checked(self.name, values)
+
+    def _listed(self, values: CategoryValues) -> list[Any]:
+        return as_times(values.as_list, self._time) if self._time else values.as_list
+
     @property
     def values(self) -> list[Any] | None:
         """A new list of the known values in the order of their ids, or None before `adapt`."""
-        return None if self._values is None else list(self._values.as_list)
+        return None if self._values is None else list(self._listed(self._values))
 
     @property
     def size(self) -> int:
@@ -121,7 +131,7 @@ class Category(Selector):
             >>> tfe.Category("city", ["Lima", "Oslo"]).invert([3, 1, 2]).tolist()
             ['Oslo', None, 'Lima']
         """
-        known, given = self._known().as_list, np.asarray(ids)
+        known, given = self._listed(self._known()), np.asarray(ids)
         if given.size and given.dtype.kind not in "iu":
             raise TypeError(f"ids must be an array of integers, got {ids!r:.200}.")
         places = (id - self._first_id for id in given.reshape(-1).tolist())
@@ -151,7 +161,16 @@ class Category(Selector):
         return self._arguments() == other._arguments()
 
     def __repr__(self) -> str:
-        return f"Category({', '.join(f'{k}={v!r}' for k, v in self._arguments().items())})"
+        shown = self._arguments() | {"values": self._shown_values()}
+        shown = {name: own if name == "values" else repr(own) for name, own in shown.items()}
+        return f"Category({', '.join(f'{name}={own}' for name, own in shown.items())})"
+
+    def _shown_values(self) -> str:
+        if self._time is None or self._values is None:
+            return repr(self._values)
+        first = CategoryValues(self._values.kind, self._values.texts[:3])
+        shown = str(list(map(str, self._listed(first))))
+        return shown if len(self._values) <= 3 else f"{shown[:-1]}, ...]"
 
     def _check_stacked(self, dtype: tf.DType) -> None:
         if not dtype.is_integer:
@@ -168,17 +187,20 @@ class Category(Selector):
     def _leaf(self, planner: Planner, dtype: tf.DType) -> Leaf:
         name = self.name
         path, scalar, levels = planner.values_of("Category", name)
-        kind, values = kind_of_column(name, scalar.arrow), self._known()
-        differs = kind is not None and len(values) > 0 and values.is_text != (kind in TEXT_KINDS)
-        if differs and path[0] not in planner.schema.partitions:
-            raise ValueError(
-                f'Column "{name}" is {scalar.arrow}, so it has none of the values {values!r:.200} '
-                "of its Category. Pass values of the column's type, or adapt on this data."
-            )
-        coding = Coding(values, self.unknown)
+        stored = KeyType.of(planner.schema, path, scalar.arrow)
+        kind, own = stored.kind, self._kind()
+        # A folder's name is text and may spell a number.
+        is_folder = path[0] in planner.schema.partitions and kind in ("string", "integer")
+        if kind and not self._takes(kind, is_folder):
+            raise ValueError(self._misfit(str(scalar.arrow)))
+        coding, form = Coding(self._known(), self.unknown), _key_form(stored, own)
         if self.length is None:
-            parses = differs and not values.is_text
-            return Leaf(name, path, dtype, levels, parses_partition=parses, coding=coding)
+            parses = (
+                is_folder and kind == "string" and own is not None and family_of(own) == "number"
+            )
+            return Leaf(
+                name, path, dtype, levels, parses_partition=parses, coding=coding, key_form=form
+            )
         if scalar == arrow_types.NULL:
             levels = levels or (Level(),)
         if len(levels) != 1 or levels[0].axes:
@@ -188,7 +210,32 @@ class Category(Selector):
             )
         column = Column(name, dtype=dtype, shape=[self.length], pad=self._pad_id, truncate=True)
         shaped = column._leaf(planner, path, arrow_types.NULL, levels)
-        return dataclasses.replace(shaped, fill=None, coding=coding)
+        return dataclasses.replace(shaped, fill=None, coding=coding, key_form=form)
+
+    def _kind(self) -> str | None:
+        """The kind of KeyType that its ids are for, if it knows."""
+        if self._time:
+            return self._time.kind
+        shown = self._known().key_kind
+        return self._seen if shown is None or self._seen in ("float", "uuid") else shown
+
+    def _takes(self, kind: str, is_folder: bool = False) -> bool:
+        if (own := self._kind()) is None or family_of(own) == family_of(kind):
+            return True
+        if is_folder:
+            return family_of(own) in ("text", "number")
+        # An integer is hashed as its text. The reverse is a guess: 1 may have been "01" or "true".
+        return own == "integer" and kind == "string" and not len(self._known())
+
+    def _misfit(self, given: str) -> str:
+        if len(self._known()):
+            problem = f"so it has none of the values {self._shown_values():.200} of its Category"
+        else:
+            problem = f"and its Category was adapted on {self._kind()} values, which hash otherwise"
+        return (
+            f'Column "{self.name}" is {given}, {problem}. Pass the column and the values in one '
+            "type, or adapt on this data."
+        )
 
     def _group(self, survey: Survey) -> tuple[str | None, ...]:
         """The Categories of one group are counted together."""
@@ -204,7 +251,8 @@ class Category(Selector):
         """Given values need no data, so a column that does not fit them is passed over."""
         if self._counts is None and self.unknown <= MAX_VALUES:
             # With an unknown id, no value is an error.
-            twin = Category(self.name, self._values, unknown=self.unknown or 1)
+            twin = copy.copy(self)
+            twin.unknown, twin.length = self.unknown or 1, None
             key = (IdCounts, self._group(survey), self._values, twin.unknown)
             with contextlib.suppress(ValueError):
                 output = twin._plan(survey.planner, None)
@@ -225,8 +273,11 @@ class Category(Selector):
         if self._values is None:
             path, scalar, levels = survey.planner.values_of("Category", self.name)
             counts = self._value_counts(survey)
-            counts.expect(self.name, kind_of_column(self.name, scalar.arrow))
-            survey.feed(Output((Leaf(self.name, path, tf.string, levels, tallies=True),)), counts)
+            stored = KeyType.of(survey.planner.schema, path, scalar.arrow)
+            counts.expect(self.name, stored.kind)
+            form = _key_form(stored, None)
+            tally = Leaf(self.name, path, tf.string, levels, tallies=True, key_form=form)
+            survey.feed(Output((tally,)), counts)
             survey.feed(
                 Output((Leaf(self.name, path, tf.bool, levels).null_marks(),)), counts.nulls
             )
@@ -245,16 +296,27 @@ class Category(Selector):
         elif feed := self._ids_to_count(survey):
             counts = feed[1].counts[0 if self.unknown else 2 :]
         adapted = Category(**{**self._arguments(), "values": values})
-        adapted._counts = counts
+        adapted._counts, adapted._seen, adapted._time = counts, self._seen, self._time
+        # Given values need no data, so the column may be missing.
+        with contextlib.suppress(ValueError):
+            adapted._note_type(survey.planner, is_counted=self._values is None)
         return adapted
+
+    def _note_type(self, planner: Planner, is_counted: bool) -> None:
+        path, scalar, _ = planner.values_of("Category", self.name)
+        stored = KeyType.of(planner.schema, path, scalar.arrow)
+        if self._seen is None and stored.kind and (is_counted or self._takes(stored.kind)):
+            stored = stored if len(self._known()) else stored.with_look_at(planner.schema, path)
+            self._seen, self._time = stored.kind, stored.time
 
     def _serve(self, server: Server, slot: Slot | None) -> Step:
         values = self._known()
         table = server.resource(values, lambda: _table_of(values)) if len(values) else None
-        look_up = functools.partial(_ids, self, table, slot and slot.null_id)
+        is_text = family_of(self._kind() or "string") == "text"
 
         def encode(raw: RawColumn) -> Any:
-            raw = raw.typed(tf.string if values.is_text else tf.int64, is_list=bool(self.length))
+            raw = raw.typed(tf.string if is_text else tf.int64, is_list=bool(self.length))
+            look_up = functools.partial(_ids, self, table, slot.null_id if slot else None, raw)
             if self.length is None:
                 ids = raw.converted(look_up, self.unknown > 0)
                 return tf.cast(ids, slot.dtype) if slot else ids
@@ -272,34 +334,61 @@ def _table_of(values: CategoryValues) -> tf.lookup.StaticHashTable:
     return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, places), _MISSING)
 
 
-def _unrounded(name: str, values: tf.Tensor) -> tf.Tensor:
-    if not values.dtype.is_floating:
-        return values
-    message = (
-        f'Column "{name}" is {values.dtype.name}, which rounds large integers. Pass integers, with '
-        "nulls as a pair (values, is_null), in place of"
-    )
-    return checked(values, tf.abs(values) < 2.0 ** EXACT_BITS[values.dtype], message, values)
+def _key_form(stored: KeyType, own: str | None) -> KeyForm | None:
+    """For a column that a Category of the kind `own` reads. None if it is read as it is stored."""
+    if stored.time:
+        return KeyForm(stored.time.tick_nanoseconds)
+    if own == "uuid" and stored.kind in ("string", "bytes"):
+        return KeyForm(uuids_as_bytes=True)
+    if own == "uuid text" and stored.kind == "uuid":
+        return KeyForm(uuids_as_text=True)
+    return KeyForm() if stored.kind == "float" else None
 
 
-def _texts(category: Category, values: tf.Tensor, is_null: tf.Tensor) -> tf.Tensor:
-    known, is_text = category._known(), values.dtype == tf.string
-    if len(known) and known.is_text != is_text:
-        raise TypeError(
-            f'Column "{category.name}" is {values.dtype.name}, so it has none of the values '
-            f"{known!r:.200} of its Category. Pass it in the type that it is stored in."
+def _given_time(category: Category, raw: RawColumn) -> TimeType | None:
+    if raw.time or category._time is None or not raw.values.dtype.is_integer:
+        return raw.time
+    if not category._time.tick_nanoseconds:
+        raise ValueError(
+            f'Column "{category.name}" is {raw.values.dtype.name}, and its Category does not know '
+            "the unit. Call columns = tfe.adapt(columns, source), and use what it returns."
         )
-    if not is_text and values.dtype != tf.uint64:
-        # pandas holds integers with nulls as floats.
-        values = tf.where(is_null, tf.zeros_like(values), values)
-        values = exact_cast(category.name, _unrounded(category.name, values), tf.int64)
-    return values if is_text else tf.strings.as_string(values)
+    return category._time
+
+
+def _texts(category: Category, raw: RawColumn, values: tf.Tensor, is_null: tf.Tensor) -> tf.Tensor:
+    name, own, dtype = category.name, category._kind(), values.dtype
+    if raw.is_all_null:
+        return tf.zeros_like(values, tf.string)
+    time = _given_time(category, raw)
+    if not category._takes(time.kind if time else "string" if dtype == tf.string else "float"):
+        raise TypeError(category._misfit(time.kind if time else dtype.name))
+    if dtype == tf.string:
+        if own == "uuid text":
+            return key_texts.uuids_as_text(values)
+        return key_texts.uuids_as_bytes(values) if own == "uuid" else values
+    if dtype == tf.uint64:
+        return tf.strings.as_string(values)
+    values = tf.where(is_null, tf.zeros_like(values), values)
+    if dtype.is_floating:
+        values = key_texts.unrounded(name, values)
+        if own in (None, "float"):
+            return key_texts.of_floats(values)
+    values = exact_cast(name, values, tf.int64)
+    return (
+        key_texts.of_times(values, time.tick_nanoseconds) if time else tf.strings.as_string(values)
+    )
 
 
 def _ids(
-    category: Category, table: Any, null_id: int | None, values: tf.Tensor, is_null: tf.Tensor
+    category: Category,
+    table: Any,
+    null_id: int | None,
+    raw: RawColumn,
+    values: tf.Tensor,
+    is_null: tf.Tensor,
 ) -> tf.Tensor:
-    texts = _texts(category, values, is_null)
+    texts = _texts(category, raw, values, is_null)
     places = tf.zeros_like(texts, tf.int64) + _MISSING if table is None else table.lookup(texts)
     if category.unknown:
         hashed = 1 + tf.strings.to_hash_bucket_fast(texts, category.unknown)

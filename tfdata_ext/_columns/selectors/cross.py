@@ -17,6 +17,7 @@ from tfdata_ext._columns.selectors.calendar import Calendar
 from tfdata_ext._columns.selectors.category import Category
 from tfdata_ext._columns.serving import Server, Step
 from tfdata_ext._columns.structure import key_of
+from tfdata_ext._columns.survey import Survey
 
 _NULL = -(2**63)  # As kNullInteger in the kernels.
 _OPERAND = Slot(tf.int64, null_id=_NULL)
@@ -61,6 +62,10 @@ class Cross(Selector):
     selectors: Iterable[Any]
     size: int
 
+    _learned = ("_named",)
+    # What each plain name stands for, with the type that `adapt` saw.
+    _named = None  # type: dict[str, Category] | None
+
     def __post_init__(self) -> None:
         given = self.selectors
         if isinstance(given, str | Set | Mapping) or not isinstance(given, Iterable):
@@ -78,16 +83,24 @@ class Cross(Selector):
             raise ValueError(f"Cross needs at least two selectors, got {self.selectors!r:.200}.")
 
     def _members(self) -> list[Selector]:
-        return [
-            Category(own, [], unknown=2**62) if isinstance(own, str) else own
-            for own in self.selectors
-        ]
+        return [self._category(own) if isinstance(own, str) else own for own in self.selectors]
+
+    def _category(self, name: str) -> Category:
+        return (self._named or {}).get(name) or Category(name, [], unknown=2**62)
+
+    def _adapted(self, survey: Survey) -> "Cross":
+        adapted = self._map(survey.adapted)
+        names = [own for own in self.selectors if isinstance(own, str)]
+        adapted._named = {name: self._category(name)._adapted(survey) for name in names} or None
+        return adapted
 
     def _key(self) -> str:
         return "_x_".join(map(key_of, self.selectors))
 
     def _map(self, function: Callable[[Any], Any]) -> "Cross":
-        return Cross(list(map(function, self.selectors)), self.size)
+        mapped = Cross(list(map(function, self.selectors)), self.size)
+        mapped._named = self._named
+        return mapped
 
     def _check_stacked(self, dtype: tf.DType) -> None:
         check_holds_ids(f'Cross "{self._key()}"', self.size, dtype)

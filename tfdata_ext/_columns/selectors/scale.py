@@ -1,9 +1,12 @@
 """Scale: numbers around 0."""
 
+import contextlib
+import copy
 import dataclasses
 import functools
 import numbers
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,24 +15,34 @@ import tensorflow as tf
 from tfdata_ext._base import checks
 from tfdata_ext._columns.leaves import Leaf, Output, Scaling
 from tfdata_ext._columns.planner import Planner
-from tfdata_ext._columns.raw_columns import exact_cast
+from tfdata_ext._columns.raw_columns import RawColumn, checked, exact_cast
 from tfdata_ext._columns.selector import (
     Selector,
     Slot,
     check_holds_fractions,
     checked_name,
     not_served,
+    not_stackable,
     unadapted,
 )
-from tfdata_ext._columns.selectors.column import Column
+from tfdata_ext._columns.selectors.column import TIME_TYPES, Column
 from tfdata_ext._columns.serving import Server, Step, constant, reading
+from tfdata_ext._columns.shaping import Shaping
 from tfdata_ext._columns.statistics import Moments
 from tfdata_ext._columns.survey import Survey
+from tfdata_ext._columns.time_type import TimeType
 
 
-def _optional_finite(name: str, value: Any) -> float | None:
-    if value is None:
+def _checked_statistic(name: str, given: Any) -> float | list[float] | None:
+    if given is None:
         return None
+    given = np.asarray(given).tolist() if hasattr(given, "__array__") else given
+    if isinstance(given, list | tuple) and given:
+        return [_finite(name, own) for own in given]
+    return _finite(name, given)
+
+
+def _finite(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, got {value!r:.200}.")
     if not abs(value if isinstance(value, int) else float(value)) <= sys.float_info.max:
@@ -49,7 +62,8 @@ class PerWindowLeaf(Leaf):
 class Scale(Selector):
     """A numeric column as `(x - center) / scale`: `float32`, computed in `float64`.
 
-    Fills apply first, and a null or NaN that remains gives 0.
+    Fills apply first, and a null or NaN that remains gives 0. For an array in each row, `center`
+    and `scale` may be lists, with a number for each position of its last axis.
 
     Args:
         name: The column.
@@ -65,20 +79,26 @@ class Scale(Selector):
     """
 
     name: str
-    center: float | None = None
-    scale: float | None = None
+    center: float | Sequence[float] | None = None
+    scale: float | Sequence[float] | None = None
     _: dataclasses.KW_ONLY
     log: bool = False
     per_window: bool = False
 
+    _learned = ("_time",)
+    # For a column of times, the unit of the statistics.
+    _time = None  # type: TimeType | None
+
     def __post_init__(self) -> None:
         self.name = checked_name(self.name)
-        self.center = _optional_finite("center", self.center)
-        self.scale = _optional_finite("scale", self.scale)
+        self.center = _checked_statistic("center", self.center)
+        self.scale = _checked_statistic("scale", self.scale)
         self.log = checks.flag("log", self.log)
         self.per_window = checks.flag("per_window", self.per_window)
-        if self.scale is not None and self.scale <= 0:
-            raise ValueError(f"scale must be above 0, got {self.scale}.")
+        if self.scale is not None and np.min(self.scale) <= 0:
+            raise ValueError(f"scale must be above 0, got {np.min(self.scale)}.")
+        if len(sizes := self._sizes()) > 1:
+            raise ValueError(f"center and scale must have one length, got {sorted(sizes)}.")
         if self.per_window and (self.center, self.scale) != (None, None):
             raise ValueError(
                 f'Scale "{self.name}" has per_window=True, so each window has its own center and '
@@ -101,7 +121,17 @@ class Scale(Selector):
         raw = np.asarray(values, np.float64) * scale + center
         return np.sign(raw) * np.expm1(np.abs(raw)) if self.log else raw
 
-    def _known(self) -> tuple[float, float]:
+    def _sizes(self) -> set[int]:
+        return {len(own) for own in (self.center, self.scale) if isinstance(own, list)}
+
+    def _width(self) -> int | None:
+        """None unless it has a number for each position."""
+        return max(self._sizes(), default=None)
+
+    def _unit_of(self, time: TimeType | None) -> tuple[int, int]:
+        return self._time.unit_of(self.name, time) if self._time else (1, 1)
+
+    def _known(self) -> tuple[Any, Any]:
         if self.center is None or self.scale is None:
             missing = [name for name in ("center", "scale") if getattr(self, name) is None]
             raise unadapted(self, " and ".join(missing))
@@ -111,18 +141,29 @@ class Scale(Selector):
         return self.name
 
     def _check_stacked(self, dtype: tf.DType) -> None:
+        if self._width():
+            raise not_stackable(self.name)
         check_holds_fractions(self, dtype)
 
     def _plan(self, planner: Planner, slot: Slot | None) -> Output:
         slot = slot or Slot(tf.float32)
         if self.per_window:
             return Output((self._per_window_leaf(planner, slot),))
-        leaf = self._unscaled_leaf(planner, slot.fill)
-        scaling = Scaling(*self._known(), self.log)
-        fill = None
-        if leaf.fill is not None and not np.isnan(raw := np.frombuffer(leaf.fill)).any():
-            fill = scaling.apply(raw).astype(slot.dtype.as_numpy_dtype).tobytes()
+        leaf, (center, scale) = self._unscaled_leaf(planner, slot.fill), self._known()
+        multiplier, divisor = unit = self._unit_of(self._stored_time(planner))
+        raw = np.nan if leaf.fill is None else np.frombuffer(leaf.fill)[0]
+        # A fill that is a number counts in the unit of the statistics.
+        raw = raw * multiplier / divisor if isinstance(slot.fill, TIME_TYPES) else raw
+        scaling = Scaling(center, scale, self.log, unit)
+        null = np.zeros(1) if np.isnan(raw) else scaling.apply([raw])
+        if self._width():
+            positions = np.stack(np.broadcast_arrays(center, scale, null), axis=1).tolist()
+            scaling = Scaling(0.0, 1.0, self.log, unit, tuple(map(tuple, positions)))
+        fill = None if np.isnan(raw) else null[:1].astype(slot.dtype.as_numpy_dtype).tobytes()
         return Output((dataclasses.replace(leaf, dtype=slot.dtype, fill=fill, scaling=scaling),))
+
+    def _stored_time(self, planner: Planner) -> TimeType | None:
+        return TimeType.of(planner.values_of("Scale", self.name)[1].arrow)
 
     def _unscaled_leaf(self, planner: Planner, fill: Any) -> Leaf:
         """The column as float64, with its fill."""
@@ -132,7 +173,20 @@ class Scale(Selector):
                 f'Scale takes numbers, and "{self.name}" is {scalar.arrow}. Pass '
                 f'Category("{self.name}") to get ids.'
             )
-        return Column(self.name, dtype=tf.float64, fill=fill)._leaf(planner, path, scalar, levels)
+        leaf = Column(self.name, dtype=tf.float64, fill=fill)._leaf(planner, path, scalar, levels)
+        if (width := self._width()) is None:
+            return leaf
+        if not levels or levels[-1].shape[-1] not in (None, width):
+            raise self._misfit([size for level in levels for size in level.shape])
+        # Delta and Spark store an array as a list of any length.
+        last = dataclasses.replace(levels[-1], size=levels[-1].size or width)
+        return dataclasses.replace(leaf, levels=(*levels[:-1], last))
+
+    def _misfit(self, shape: Any) -> ValueError:
+        return ValueError(
+            f'Scale "{self.name}" has statistics for {self._width()} positions, and its rows have '
+            f"the shape {shape}. Pass arrays of that size, or adapt on this data."
+        )
 
     def _per_window_leaf(self, planner: Planner, slot: Slot) -> Leaf:
         if not planner.axis.is_windows:
@@ -152,21 +206,28 @@ class Scale(Selector):
         """None if it lacks nothing."""
         if self.per_window or None not in (self.center, self.scale):
             return None
-        key = (Scale, survey.scope, self.name, self.log)
-        return survey.summary(key, lambda: Moments(self.name))
+        levels = self._unscaled_leaf(survey.planner, None).levels
+        width = (levels[-1].shape[-1] if levels else None) or 1
+        key = (Scale, survey.scope, self.name, self.log, width, self._time)
+        return survey.summary(key, lambda: Moments(self.name, width, self.log))
 
     def _survey(self, survey: Survey) -> None:
         if (moments := self._moments(survey)) is not None:
             leaf, nan = self._unscaled_leaf(survey.planner, None), np.float64("nan").tobytes()
-            leaf = dataclasses.replace(leaf, fill=nan, scaling=Scaling(0.0, 1.0, self.log))
-            survey.feed(Output((leaf,)), moments)
+            unit = self._unit_of(self._stored_time(survey.planner))
+            scaling = None if unit == (1, 1) else Scaling(0.0, 1.0, False, unit)
+            survey.feed(Output((dataclasses.replace(leaf, fill=nan, scaling=scaling),)), moments)
 
     def _adapted(self, survey: Survey) -> "Scale":
-        if (moments := self._moments(survey)) is None:
-            return dataclasses.replace(self)
-        mean, deviation = moments.center_and_scale()
-        center = mean if self.center is None else self.center
-        return dataclasses.replace(self, center=center, scale=self.scale or deviation)
+        adapted = copy.copy(self)
+        # Given statistics need no data, so the column may be missing.
+        with contextlib.suppress(ValueError):
+            adapted._time = self._time or self._stored_time(survey.planner)
+        if (moments := self._moments(survey)) is not None:
+            mean, deviation = (own.squeeze().tolist() for own in moments.centers_and_scales())
+            adapted.center = mean if self.center is None else self.center
+            adapted.scale = self.scale or deviation
+        return adapted
 
     def _serve(self, server: Server, slot: Slot | None) -> Step:
         if self.per_window:
@@ -174,16 +235,38 @@ class Scale(Selector):
         self._known()
         own = slot or Slot(tf.float32)
         fill = 0 if own.fill is None and server.fill_nulls else own.fill
-        convert = functools.partial(_scaled, self, fill, own.dtype)
-        return reading(self.name, slot, lambda raw: raw.converted(convert, takes_nulls=True))
 
+        def encode(raw: RawColumn) -> Any:
+            convert = functools.partial(self._scaled, self._unit_of(raw.time), fill, own.dtype)
+            return self._by_position(raw).converted(convert, takes_nulls=True)
 
-def _scaled(scale: Scale, fill: Any, dtype: tf.DType, values: tf.Tensor, is_null: tf.Tensor) -> Any:
-    center, deviation = (tf.constant(own, tf.float64) for own in scale._known())
-    null = constant(f'The fill of "{scale.name}"', np.nan if fill is None else fill, tf.float64)
-    raw = tf.where(is_null, null, exact_cast(scale.name, values, tf.float64))
-    if scale.log:
-        raw = tf.sign(raw) * tf.math.log1p(tf.abs(raw))
-    return tf.cast(
-        tf.where(tf.math.is_nan(raw), tf.zeros_like(raw), (raw - center) / deviation), dtype
-    )
+        return reading(self.name, slot, encode)
+
+    def _by_position(self, raw: RawColumn) -> RawColumn:
+        """With a last axis that is dense, if each position has its own statistics."""
+        if (width := self._width()) is None:
+            return raw
+        raw = raw.typed(tf.float64, is_list=True)
+        shape = raw.values.shape
+        if shape.rank is not None and (shape.rank < 2 or shape[-1] not in (None, width)):
+            raise self._misfit(shape[1:].as_list())
+        if raw.is_ragged and raw.values.flat_values.shape.rank == 1:
+            shaping = Shaping(raw, [None] * (shape.rank - 2) + [width], truncates=False)
+            values = shaping.shaped(raw, raw.values, None, None)
+            is_null = shaping.shaped(raw, raw.is_null, None, tf.constant(True))
+            return dataclasses.replace(raw, values=values, is_null=is_null)
+        size = tf.shape(getattr(raw.values, "flat_values", raw.values))[-1]
+        message = f'Column "{self.name}" has a list that does not fit its size of {width}:'
+        return dataclasses.replace(raw, values=checked(raw.values, size == width, message, size))
+
+    def _scaled(
+        self, unit: tuple[int, int], fill: Any, dtype: tf.DType, values: Any, is_null: Any
+    ) -> tf.Tensor:
+        center, deviation = (tf.constant(own, tf.float64) for own in self._known())
+        null = constant(f'The fill of "{self.name}"', np.nan if fill is None else fill, tf.float64)
+        raw = exact_cast(self.name, values, tf.float64)
+        raw = tf.where(is_null, null, raw if unit == (1, 1) else raw * unit[0] / unit[1])
+        if self.log:
+            raw = tf.sign(raw) * tf.math.log1p(tf.abs(raw))
+        scaled = tf.where(tf.math.is_nan(raw), tf.zeros_like(raw), (raw - center) / deviation)
+        return tf.cast(scaled, dtype)
