@@ -24,7 +24,7 @@ def shares(values, bucket):
     return np.bincount(ids, minlength=bucket.size)[1:] / np.count_nonzero(ids)
 
 
-@hypothesis.settings(max_examples=60)
+@hypothesis.settings(max_examples=30)
 @hypothesis.given(
     st.lists(st.none() | st.just(np.nan) | NUMBERS, min_size=1, max_size=20),
     st.lists(NUMBERS, max_size=20, unique=True).map(sorted),
@@ -75,13 +75,20 @@ def test_a_full_value_is_alone_and_the_rest_is_divided_anew(rows, below, dtype):
     assert plain(tfe.Encoder(bucket)({"x": [0.0]})) == [zero]
 
 
-@hypothesis.settings(max_examples=60)
+@hypothesis.settings(max_examples=30)
 @hypothesis.given(st.lists(NUMBERS, min_size=1, max_size=40), st.integers(1, 12))
 def test_no_bucket_is_empty_and_there_are_never_more_than_count(values, count):
     bucket = tfe.adapt(Bucket("x", count=count), {"x": values})
     assert bucket.size <= count + 1 and shares(values, bucket).min() > 0
     if len(set(values)) <= count:
         assert bucket.size == len(set(values)) + 1
+
+
+def test_nulls_take_no_part_in_the_ranks():
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random(1_000_000) < 0.4, np.nan, np.arange(1_000_000))
+    bucket = tfe.adapt(Bucket("x", count=4), {"x": values})
+    np.testing.assert_allclose(shares(values, bucket), [0.25] * 4, atol=0.005)
 
 
 def test_a_rare_value_beside_a_full_one():

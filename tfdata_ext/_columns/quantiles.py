@@ -28,35 +28,37 @@ class Quantiles:
     """
 
     def __init__(self, dtype: tf.DType) -> None:
-        """`dtype` is the column's, though its values come as float64."""
+        """`dtype` is the column's, though its values come as floats, with NaN for null."""
         self._dtype = dtype
         self._sample, self._size = np.empty(_CAPACITY), 0
         self._stride = 1
-        # Counted in values that are not null: those so far, and the start of the next stride.
+        # Counted in values, nulls too: those so far, and the start of the next stride.
         self._seen = self._start = 0
         self._least, self._greatest = np.inf, -np.inf
 
     def add(self, batch: tf.Tensor | tf.RaggedTensor) -> None:
         values = flat_values(batch)
-        if np.isnan(least := values.min(initial=self._least)):
-            values = values[~np.isnan(values)]
-            least = values.min(initial=self._least)
-        self._least, self._greatest = least, values.max(initial=self._greatest)
+        self._least = np.fmin(self._least, np.fmin.reduce(values, initial=np.nan), dtype=float)
+        self._greatest = np.fmax(
+            self._greatest, np.fmax.reduce(values, initial=np.nan), dtype=float
+        )
         first, self._seen = self._seen, self._seen + len(values)
         while True:
-            starts = np.arange(self._start, self._seen, self._stride)[: _CAPACITY - self._size]
-            picks = starts + _scrambled(starts) % self._stride if self._stride > 1 else starts
-            picks = picks[picks < self._seen]
-            self._sample[self._size : self._size + len(picks)] = values[picks - first]
-            self._size += len(picks)
-            self._start += len(picks) * self._stride
+            starts = np.arange(self._start, self._seen, self._stride)
+            picks = starts + (_scrambled(starts) & self._stride - 1) if self._stride > 1 else starts
+            picked = values[picks[: np.searchsorted(picks, self._seen)] - first]
+            kept = np.flatnonzero(~np.isnan(picked))[: _CAPACITY - self._size]
+            self._sample[self._size : self._size + len(kept)] = picked[kept]
+            self._size += len(kept)
             if self._size < _CAPACITY:
+                self._start += len(picked) * self._stride
                 return
+            self._start += int(kept[-1] + 1) * self._stride
             self._size, self._stride = _CAPACITY // 2, self._stride * 2
             self._sample[: self._size] = np.sort(self._sample)[::2]
 
     def is_empty(self) -> bool:
-        return self._seen == 0
+        return self._size == 0
 
     def boundaries(self, count: int) -> list[float]:
         # The sample may lack the ends, and a full bucket there still has to leave them out.

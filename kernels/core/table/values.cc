@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <string_view>
+#include <utility>
 
 #include "kernels/core/base/reals.h"
 #include "kernels/core/table/decimal.h"
@@ -127,15 +128,37 @@ class Writer {
     }
   }
 
+  // A word of flags at a time, since a branch for each would be mispredicted.
+  void PutAtNulls(const uint8_t* validity, int64_t first, int64_t count,
+                  Out null) {
+    for (int64_t done = 0; done < count;) {
+      const int64_t bit = first + done;
+      const int64_t size = std::min<int64_t>(count - done, 56);
+      const int64_t bytes = ((bit & 7) + size + 7) >> 3;
+      uint64_t word = 0;
+      for (int64_t i = 0; i < bytes; ++i)
+        word |= uint64_t{validity[(bit >> 3) + i]} << 8 * i;
+      uint64_t nulls = ~word >> (bit & 7) & ((uint64_t{1} << size) - 1);
+      for (; nulls; nulls &= nulls - 1)
+        out_[(done + __builtin_ctzll(nulls)) * stride_] = null;
+      done += size;
+    }
+  }
+
   template <typename Read>
   void EachNumber(const ValueRun& run, Read read) {
     using In = decltype(read(0));
     if constexpr (std::is_floating_point_v<In> && kIsFloat<Out>) {
-      Each(run, [=, null = Null()](int64_t i) {
+      const Out null = Null();
+      Node all = *run.node;
+      const uint8_t* const validity = std::exchange(all.validity, nullptr);
+      Each({&all, run.start, run.count}, [=](int64_t i) {
         const In value = read(i);
         const Out cast = Cast<Out>(value);
         return std::isnan(value) ? null : cast;
       });
+      if (validity)
+        PutAtNulls(validity, all.offset + run.start, run.count, null);
     } else {
       Each(run, [=](int64_t i) {
         const In value = read(i);
@@ -340,28 +363,41 @@ void* WriteDerived(const Leaf& leaf, const Derivation::Inputs& inputs,
   } results;
   leaf.derivation->Apply(inputs, &results);
 
-  // As a column, they get a column's fills and casts.
-  Node node;
-  node.kind = Node::kNumbers;
-  node.type = leaf.derivation->gives;
-  node.data = reinterpret_cast<const uint8_t*>(&results);
-  uint8_t validity[kPiece / 8] = {};
-  const int64_t* const integers = results.integers;
-  if (node.type == DType::kInt64 &&
-      std::count(integers, integers + inputs.count, kNullInteger) > 0) {
-    for (int64_t i = 0; i < inputs.count; ++i)
-      validity[i >> 3] |= (integers[i] != kNullInteger) << (i & 7);
-    node.validity = validity;
-  }
-  const ValueRun run = {&node, 0, inputs.count};
   const std::string* const fill = leaf.fill           ? &*leaf.fill
                                   : leaf.null_is_zero ? &kZeroBytes
                                                       : nullptr;
+  const int64_t* const integers = results.integers;
+  const int64_t count = inputs.count;
+  const DType gives = leaf.derivation->gives;
+  if (fill && gives == DType::kInt64 &&
+      leaf.dtype == gives) {  // The usual ids.
+    int64_t* const ids = static_cast<int64_t*>(out);
+    const uint64_t to_fill = kNullInteger ^ Load<int64_t>(fill->data());
+    for (int64_t i = 0; i < count; ++i) {
+      const uint64_t is_null = integers[i] == kNullInteger;
+      ids[i * stride] = integers[i] ^ (-is_null & to_fill);
+    }
+    return ids + count * stride;
+  }
+
+  // As a column, they get a column's fills and casts.
+  Node node;
+  node.kind = Node::kNumbers;
+  node.type = gives;
+  node.data = reinterpret_cast<const uint8_t*>(&results);
+  uint8_t validity[kPiece / 8] = {};
+  if (gives == DType::kInt64 &&
+      std::count(integers, integers + count, kNullInteger) > 0) {
+    for (int64_t i = 0; i < count; ++i)
+      validity[i >> 3] |= (integers[i] != kNullInteger) << (i & 7);
+    node.validity = validity;
+  }
+  const ValueRun run = {&node, 0, count};
   return WithType(leaf.dtype, [&](auto value) -> void* {
     using Out = decltype(value);
     Out* const first = static_cast<Out*>(out);
     Writer<Out>(leaf, leaf.dtype, fill, first, stride).Write(&run, 1);
-    return first + inputs.count * stride;
+    return first + count * stride;
   });
 }
 

@@ -134,7 +134,12 @@ class Bucket(Selector):
 
     def _survey(self, survey: Survey) -> None:
         if self.boundaries is None:
-            survey.feed(Output((self._numbers(survey.planner)[0],)), self._quantiles(survey))
+            leaf, dtype, _ = self._numbers(survey.planner)
+            # A float32 loses nothing as it is, and is read faster.
+            leaf = (
+                dataclasses.replace(leaf, dtype=dtype, fill=None) if dtype == tf.float32 else leaf
+            )
+            survey.feed(Output((leaf,)), self._quantiles(survey))
 
     def _adapted(self, survey: Survey) -> "Bucket":
         boundaries = self.boundaries
