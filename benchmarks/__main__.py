@@ -22,6 +22,7 @@ from benchmarks import (
     growth,
     harness,
     lanes,
+    lists,
     packing,
     panels,
     related,
@@ -87,6 +88,7 @@ def parse_flags(arguments: list[str] | None) -> argparse.Namespace:
         "distinct",
         "related",
         "histories",
+        "lists",
     ]
     parser = argparse_flags.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)} (default: all)")
@@ -158,6 +160,11 @@ def run(options: argparse.Namespace) -> None:
             record(measured.speed)
             results["one_day"] = measured.fetched
             print("\n" + table_formats.one_day_table(measured.fetched))
+    if "lists" in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            speeds, results["lists"] = lists.measure_lists(Path(folder), options.scale, CHECK_SCALE)
+        record(speeds)
+        print("\n" + lists.memory_table(results["lists"]))
     if "growth" in chosen:
         with tempfile.TemporaryDirectory() as folder:
             results["growth"] = growth.measure_growth(Path(folder), options.scale)

@@ -119,7 +119,7 @@ def _time_epochs(name: str, folder: Path) -> tuple[float, float]:
     return first, statistics.median(harness.consume(made[0]) for _ in range(harness.REPEATS))
 
 
-def _apart(function: Callable, *arguments: object) -> object:
+def apart(function: Callable, *arguments: object) -> object:
     """In a process of its own, so that no memory of another contender counts or helps."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
@@ -133,7 +133,7 @@ def check_agreement(folder: Path, scale: float) -> None:
 
 def measure_speed(folder: Path, scale: float) -> list[dict]:
     events = write_tables(folder, scale)
-    firsts, laters = zip(*(_apart(_time_epochs, name, folder) for name in WAYS), strict=True)
+    firsts, laters = zip(*(apart(_time_epochs, name, folder) for name in WAYS), strict=True)
     contenders = _contenders(list(WAYS.values()))
     return [
         result
@@ -158,7 +158,7 @@ def measure_memory(folder: Path, scale: float) -> list[dict]:
     results = []
     for times, sizes in ((1, (None, SIZE, 10 * SIZE)), (10, (None, SIZE))):
         events = write_tables(folder, scale * times)
-        results += [{"events": events, "size": own, **_apart(_cost, folder, own)} for own in sizes]
+        results += [{"events": events, "size": own, **apart(_cost, folder, own)} for own in sizes]
     return results
 
 

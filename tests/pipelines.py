@@ -12,13 +12,14 @@ import tfdata_ext as tfe
 from tests.table_files import numbers, write
 
 COUNT = 24
-SOURCES = ["memory", "ipc", "parquet", "timeseries", "text"]
+SOURCES = ["memory", "ipc", "parquet", "lists", "timeseries", "text"]
 KINDS = [*SOURCES, "window", "sliding_window", "pack"]
 
 
 def write_files(folder):
     write(numbers(COUNT), folder / "numbers.arrow", "stream", block_rows=5)
     write(numbers(COUNT), folder / "numbers.parquet", "parquet", block_rows=5)
+    write({"x": np.arange(COUNT).repeat(2)}, folder / "pairs.parquet", "parquet", block_rows=5)
     for part, lines in enumerate(np.array_split(np.arange(COUNT), 4)):
         text = "".join(f"{number}\n" for number in lines)
         (folder / f"numbers-{part}.txt.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
@@ -35,6 +36,9 @@ def make(kind, folder, **options):
         return tfe.ArrowDataset(
             f"{folder}/numbers.parquet", "x", shuffle_buffer_bytes=80, **options
         )
+    if kind == "lists":
+        options |= {"by": "x", "shuffle_buffer_bytes": 160}
+        return tfe.ListDataset(f"{folder}/pairs.parquet", tfe.Static("x"), **options)
     if kind == "timeseries":
         table = {"key": np.arange(COUNT + 2) % 2, "x": np.arange(-2, COUNT)}
         return tfe.TimeseriesDataset(table, tfe.Static("x"), size=2, by="key", **options)

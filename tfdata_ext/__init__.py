@@ -6,6 +6,7 @@ Call `help` on one of these:
     adapt                   Category, Scale, Bucket, Calendar and Cross; Encoder serves them
     Lookup, History         columns of related tables, and of a key's earlier rows; with Age
     from_huggingface        saved and live Hugging Face datasets; also TFFormatter
+    ListDataset             the rows of each query or session together, padded, for ranking
     TimeseriesDataset       labelled windows over many series; with Static and Future
     TokenizedTextDataset    lines of text as tokens or ids; with Vocab
     sliding_window, window  windows over any dataset, for `Dataset.apply`
@@ -28,6 +29,7 @@ from tfdata_ext._columns.selectors import (
 )
 from tfdata_ext._huggingface.dataset import from_huggingface
 from tfdata_ext._huggingface.formatter import TFFormatter
+from tfdata_ext._lists.dataset import ListDataset
 from tfdata_ext._preprocessing.adapt import adapt
 from tfdata_ext._preprocessing.encoder import Encoder
 from tfdata_ext._preprocessing.saved import load_columns, save_columns
@@ -55,6 +57,7 @@ __all__ = [
     "Future",
     "History",
     "IsNull",
+    "ListDataset",
     "Lookup",
     "Observed",
     "PackDataset",

@@ -71,6 +71,16 @@ def in_huggingface(selector, folder):
     )
 
 
+def in_a_list(selector, folder):
+    """A list of one row."""
+    source = write(TABLE, folder / "t.parquet", block_rows=2)
+    lists = elements(tfe.ListDataset(source, selector, by="at", **TABLES))
+    request = TABLE[2:].to_pydict() | {"at": TABLE["at"][2:]}
+    request["history"] = {"at": pa.array([TABLE["at"][:1].to_numpy()]), "x": [[1.0]]}
+    assert plain(tfe.Encoder(selector, **TABLES).as_list(request)) == lists[2:]
+    return lists if isinstance(selector, tfe.Static) else [value for (value,) in lists]
+
+
 def in_a_series(selector, folder):
     """A window of one row, whose label row is the same one."""
     windows = tfe.TimeseriesDataset(
@@ -109,6 +119,7 @@ PLACES = {
     in_memory: "tables",
     in_files: "tables",
     in_huggingface: "tables",
+    in_a_list: "lists",
     in_a_series: "time series",
     in_a_stack: "`Stack`",
     in_a_graph: "`Encoder`",

@@ -151,6 +151,12 @@ class IndexedDataset(FusesBatch, tf_private.Source):
                 "batches. To join predictions back, predict on a dataset with shuffle=False."
             )
 
+    def _bounds_of_keys(self) -> tuple[int, int]:
+        """Of the items that this shard gives when it is not shuffled."""
+        self._warn_if_keys_are_out_of_line()
+        start, stop = shard_bounds(self._items.total, self._reading)
+        return start, min(stop, start + self._length * (self._reading.batch_size or 1))
+
     def _batched(self, batch_size: int, drop_remainder: bool, name: str | None) -> Any:
         if self._reading.batch_size is not None:
             return None

@@ -43,6 +43,8 @@ class Reading:
     pad_remainder: bool = False
     # As given.
     lanes: int | None = None
+    # Whether each epoch draws some of an item's rows.
+    samples: bool = False
 
     @classmethod
     def checked(
@@ -100,6 +102,11 @@ class Reading:
         return dataclasses.replace(self, lanes=RELEASED_LANES, has_shard=False)
 
     @property
+    def is_random(self) -> bool:
+        """Whether its epochs follow from a seed."""
+        return self.shuffle or self.samples
+
+    @property
     def batch_shape(self) -> list[int | None]:
         """The leading dimensions of an element: none, or the batch's."""
         if self.batch_size is None:
@@ -111,7 +118,7 @@ class Reading:
             self.batch_size,
             self.drop_remainder,
             self.shuffle,
-            self.seed if self.shuffle else None,
+            self.seed if self.is_random else None,
             self.shard_count,
             self.shard_index,
             *["padded"] * self.pad_remainder,

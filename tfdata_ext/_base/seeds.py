@@ -32,7 +32,7 @@ def _seeds_of_an_op() -> tuple[int, int] | None:
 
 def draw_seed(reading: Reading, size: int) -> Seed:
     """`size` is any count of the data that all workers agree on."""
-    if not reading.shuffle or reading.lanes == RELEASED_LANES:
+    if not reading.is_random or reading.lanes == RELEASED_LANES:
         return Seed(0)  # The same graph in every run, so that `snapshot` finds its files.
     if reading.seed is not None:
         return Seed(reading.seed)
@@ -42,8 +42,9 @@ def draw_seed(reading: Reading, size: int) -> Seed:
         _unseeded_in_job[size] += 1
         return Seed(signature(size, _unseeded_in_job[size]))
     if tf_private.is_op_determinism_enabled():
+        argument = "shuffle" if reading.shuffle else "sample"
         raise ValueError(
-            "Op determinism is on, but shuffle=True has no seed, so each run would have another "
-            "order. Pass seed=, or call tf.random.set_seed."
+            f"Op determinism is on, but {argument}=True has no seed, so each run would have "
+            "another order. Pass seed=, or call tf.random.set_seed."
         )
     return Seed(secrets.randbits(63), is_repeatable=False)

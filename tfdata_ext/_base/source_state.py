@@ -30,7 +30,7 @@ class SourceState:
         # Made outside any trace, so that each call of a tf.function takes the next epoch.
         with eagerly():
             self._tensor = ops.ext_source_state(
-                self.seed, table_ticket, paths, reading.shuffle, is_share_of_job
+                self.seed, table_ticket, paths, reading.is_random, is_share_of_job
             )
 
     def tensor(self) -> tf.Tensor:

@@ -15,10 +15,12 @@ class Request:
     Attributes:
         is_observed: For the rows that a Lookup or a History has found: whether each is there.
         ages: For a History's: those of its events, if the request has times.
+        is_list: Whether its rows are those of one list.
     """
 
     is_observed: tf.Tensor | None = None
     ages: tf.Tensor | None = None
+    is_list = False
 
     def __init__(self, features: Mapping[str, Any], convert: Callable[[str, Any], Any]) -> None:
         """`convert` takes a name and values that are no tensor, and gives what `members` does."""

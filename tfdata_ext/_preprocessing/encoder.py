@@ -1,5 +1,6 @@
 """Encoder: what the kernels do to columns, in stock ops, for serving."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from tfdata_ext._base import checks
 from tfdata_ext._columns.requests import Request
 from tfdata_ext._columns.serving import Server
 from tfdata_ext._columns.structure import copied
+from tfdata_ext._lists.serving import as_one_list
 from tfdata_ext._preprocessing.given_columns import as_features, converted
 from tfdata_ext._tables.named_tables import Tables
 
@@ -43,6 +45,7 @@ class Encoder(tf.Module):
         server = Server(checks.flag("fill_nulls", fill_nulls), Tables(tables))
         # As a function, since a Module would wrap the user's dicts and tuples to track them.
         self._encode = server.serve(copied(columns))
+        self._as_one_list = functools.partial(as_one_list, copied(columns))
         self._tables = list(server.resources.values())
 
     @tf.autograph.experimental.do_not_convert
@@ -57,3 +60,22 @@ class Encoder(tf.Module):
                 ragged tensors under its `name`.
         """
         return self._encode(Request(as_features(features), converted))
+
+    @tf.autograph.experimental.do_not_convert
+    def as_list(self, features: Any, size: int | None = None) -> Any:
+        """Encodes one request's candidates, as the batch of one list that `ListDataset` gives.
+
+        Args:
+            features: As for a call, with a row for each candidate, in order. What is the same for
+                all, such as a history, may have one row. A `History` ends before the earliest time.
+            size: Pads the list to this length, which it may not exceed.
+
+        Example:
+            >>> encode = tfe.Encoder((tfe.Static("user"), "price", tfe.Observed()))
+            >>> user, price, mask = encode.as_list({"user": [7], "price": [2.0, 5.0]}, size=3)
+            >>> user.numpy().tolist(), price.numpy().tolist(), mask.numpy().tolist()
+            ([7], [[2.0, 5.0, 0.0]], [[True, True, False]])
+        """
+        request = Request(as_features(features), converted)
+        request.is_list = True
+        return self._as_one_list(self._encode(request), checks.optional_integer("size", size))

@@ -108,7 +108,10 @@ def _earlier(history: "History", request: Request, events: _Events, needs_ages: 
             raise served_probes.unknown_unit(reader, raw.name)
     described = compared(own, REQUEST), compared(other, f'its "{history.name}"')
     clock = clock_of(reader, *described, history.max_age)
-    times = tf.gather(served_probes.times_of(own, clock), events.rows)
+    times = served_probes.times_of(own, clock)
+    if request.is_list:
+        times = tf.fill(tf.shape(times), tf.reduce_min(tf.boolean_mask(times, ~own.is_null)))
+    times = tf.gather(times, events.rows)
     ages = served_probes.ages_of(times, served_probes.times_of(other, clock), clock)
     is_kept = ~other.is_null & (ages > 0) & served_probes.is_recent(ages, clock)
     places = tf.where(is_kept)[:, 0]
@@ -118,22 +121,22 @@ def _earlier(history: "History", request: Request, events: _Events, needs_ages: 
     return dataclasses.replace(events, ages=seconds).chosen(places)
 
 
-def _padding_of(selector: Selector) -> Any:
+def padding_of(selector: Selector) -> Any:
     """In the structure of its result: a value, or one for each place of a Stack."""
     if isinstance(selector, _Related):
-        return as_element(_padding_of, selector.columns)
+        return as_element(padding_of, selector.columns)
     if isinstance(selector, Stack):
-        values = [_padding_of(as_selector(own)) for own in selector.names]
+        values = [padding_of(as_selector(own)) for own in selector.names]
         return values if any(values) else 0
     return selector._pad_id if isinstance(selector, Category) else 0
 
 
-def _padded(places: tf.Tensor, padding: Any, encoded: Any) -> Any:
+def padded(places: tf.Tensor, padding: Any, encoded: Any) -> Any:
     """The encoded events at `places`, where the one after the last is padding."""
     if isinstance(padding, dict):
-        return {key: _padded(places, padding[key], own) for key, own in encoded.items()}
+        return {key: padded(places, padding[key], own) for key, own in encoded.items()}
     if isinstance(padding, tuple):
-        parts = map(functools.partial(_padded, places), padding, encoded)
+        parts = map(functools.partial(padded, places), padding, encoded)
         return getattr(encoded, "_make", tuple)(parts)
 
     def pad(events: Any) -> Any:
@@ -155,7 +158,7 @@ def serve_history(history: "History", server: Server, needs_ages: bool) -> Step:
             f'Histories of different events have the name "{name}", so a request cannot tell them '
             "apart. Give each its own, by name=."
         )
-    inner, padding = server.serve(history.columns), as_element(_padding_of, history.columns)
+    inner, padding = server.serve(history.columns), as_element(padding_of, history.columns)
     own_names = [own for own, _ in pairs_of(history.by) + pairs_of(history.time)]
 
     def step(request: Request) -> Any:
@@ -172,6 +175,6 @@ def serve_history(history: "History", server: Server, needs_ages: bool) -> Step:
         places = tf.cumsum(counts, exclusive=True)[:, None] + steps
         places = tf.where(steps < counts[:, None], places, count)
         nested = request.nested(events.columns, tf.ones([count], bool), events.ages)
-        return _padded(places, padding, inner(nested))
+        return padded(places, padding, inner(nested))
 
     return step

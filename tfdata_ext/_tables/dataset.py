@@ -8,14 +8,14 @@ import pyarrow as pa
 
 from tfdata_ext._base import checks
 from tfdata_ext._base.errors import warn
-from tfdata_ext._base.indexed_dataset import IndexedDataset, offer_released, shard_bounds
+from tfdata_ext._base.indexed_dataset import IndexedDataset, offer_released
 from tfdata_ext._base.reading import Reading
 from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.selectors.observed import check_padded_labels
 from tfdata_ext._tables.in_memory import check_order_repeats
 from tfdata_ext._tables.items import DEFAULT_BUFFER_BYTES, TableItems
 from tfdata_ext._tables.named_tables import Tables
-from tfdata_ext._tables.rows import filtered_rows
+from tfdata_ext._tables.rows import Rows, filtered_rows
 from tfdata_ext._tables.stored_columns import stored_columns
 from tfdata_ext._tables.subsets import subset_of
 from tfdata_ext._tables.table import OpenTable, open_table
@@ -29,6 +29,18 @@ def _as_released(
     condition, *subset = choice
     rows = subset_of(table, filtered_rows(table, condition), *subset)
     return TableItems(table, structure, rows, reading, buffer_bytes)
+
+
+def rows_to_read(table: OpenTable, filter: Any, reading: Reading, shard: Any) -> Rows:
+    """Those that pass the filter, of all shards."""
+    if reading.shard_count > 1:
+        advice = "Write its rows to a file once, and read that."
+        check_order_repeats(table.in_memory, f"shard={shard}", advice)
+    rows = filtered_rows(table, filter)
+    if not rows and (table.is_pruned or len(table.order)):
+        count = "table's" if table.is_pruned else len(table.order)
+        warn(f"filter={filter} keeps none of the {count} rows.")
+    return rows
 
 
 class ArrowDataset(IndexedDataset):
@@ -95,14 +107,7 @@ class ArrowDataset(IndexedDataset):
         table = open_table(source, filter)
         planner = Planner(table.schema, fill_nulls, tables=Tables(tables, table))
         structure = self._plan_columns(planner, columns)
-        rows = filtered_rows(table, filter)
-        if not rows and (table.is_pruned or len(table.order)):
-            count = "table's" if table.is_pruned else len(table.order)
-            warn(f"filter={filter} keeps none of the {count} rows.")
-        rows = subset_of(table, rows, subset, subset_by)
-        if reading.shard_count > 1:
-            advice = "Write its rows to a file once, and read that."
-            check_order_repeats(table.in_memory, f"shard={shard}", advice)
+        rows = subset_of(table, rows_to_read(table, filter, reading, shard), subset, subset_by)
         items = TableItems(table, structure, rows, reading, buffer_bytes, has_epochs=True)
         if table.differs_from_released or (reading.shuffle and not table.is_addressable):
             choice = filter, subset, subset_by
@@ -126,10 +131,7 @@ class ArrowDataset(IndexedDataset):
             raise TypeError(
                 f"names must be a column's name or a list of names, got {names!r:.200}."
             )
-        self._warn_if_keys_are_out_of_line()
-        start, stop = shard_bounds(len(self._rows), self._reading)
-        stop = min(stop, start + self._length * (self._reading.batch_size or 1))
-        return stored_columns(self._table, listed, self._rows.slice(start, stop))
+        return stored_columns(self._table, listed, self._rows.slice(*self._bounds_of_keys()))
 
     def _plan_columns(self, planner: Planner, columns: Any) -> Any:
         return planner.plan(columns)

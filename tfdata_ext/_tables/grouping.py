@@ -15,42 +15,52 @@ from tfdata_ext._tables.table import OpenTable
 MAX_GROUPED_ROWS = 2_000_000_000  # As kMaxGroupedRows in the kernels.
 
 
-def _decoded(array: pa.Array) -> pa.Array:
+def decoded(array: pa.Array) -> pa.Array:
     """The values in an encoding that pyarrow can take from."""
     if isinstance(array, pa.ExtensionArray):
-        return _decoded(array.storage)
+        return decoded(array.storage)
     if isinstance(array, pa.DictionaryArray):
-        return _decoded(array.dictionary).take(array.indices)
+        return decoded(array.dictionary).take(array.indices)
     if isinstance(array, pa.RunEndEncodedArray):
-        return _decoded(pc.run_end_decode(array))
+        return decoded(pc.run_end_decode(array))
     return array.cast(arrow_types.without_views(array.type))
 
 
-def read_key_columns(table: OpenTable, names: list[str], rows: Rows) -> dict[str, pa.ChunkedArray]:
-    """Each column in the type that its files have, or else in the one that holds them all."""
+def key_types(table: OpenTable, names: list[str]) -> dict[str, pa.DataType]:
+    """Those that hold the values of all files."""
     unified = {}
     for name in names:
         logical = table.schema.type_at(table.schema.find(name))
         if name not in table.schema.names or not isinstance(logical, arrow_types.Scalar):
             raise ValueError(f'by and time take plain columns of the table, and "{name}" is not.')
         unified[name] = logical.arrow
+    return unified
+
+
+def unified_column(name: str, chunks: list[pa.Array], unified: pa.DataType) -> pa.ChunkedArray:
+    """Decoded chunks in the type that they have, or else in the one that holds them all."""
+    types = {chunk.type for chunk in chunks} - {pa.null()}
+    # Only the schema knows a zone that pandas' metadata names.
+    is_own = len(types) == 1 and not pa.types.is_timestamp(unified)
+    arrow = types.pop() if is_own else unified
+    try:
+        column = pa.chunked_array([chunk.cast(arrow) for chunk in chunks], arrow)
+    except pa.ArrowInvalid as error:
+        raise ValueError(
+            f'"{name}" differs in type between files: {error}. Store it as one type.'
+        ) from None
+    if not pa.types.is_floating(arrow):
+        return column
+    # NaN is null, and -0.0 is 0.0.
+    return pa.chunked_array([pa.array(column.to_numpy() + 0.0, from_pandas=True)])
+
+
+def read_key_columns(table: OpenTable, names: list[str], rows: Rows) -> dict[str, pa.ChunkedArray]:
+    types = key_types(table, names)
     batches = list(table.read(names)) if names else []
     columns = {}
     for name in names:
-        chunks = [_decoded(batch.column(name)) for batch in batches]
-        types = {chunk.type for chunk in chunks} - {pa.null()}
-        # Only the schema knows a zone that pandas' metadata names.
-        is_own = len(types) == 1 and not pa.types.is_timestamp(unified[name])
-        arrow = types.pop() if is_own else unified[name]
-        try:
-            column = pa.chunked_array([chunk.cast(arrow) for chunk in chunks], arrow)
-        except pa.ArrowInvalid as error:
-            raise ValueError(
-                f'"{name}" differs in type between files: {error}. Store it as one type.'
-            ) from None
-        if pa.types.is_floating(arrow):  # NaN is null, and -0.0 is 0.0.
-            values = column.to_numpy() + 0.0
-            column = pa.chunked_array([pa.array(values, from_pandas=True)])
+        column = unified_column(name, [decoded(own.column(name)) for own in batches], types[name])
         columns[name] = column if isinstance(rows.numbers, range) else column.take(rows.numbers)
     return columns
 

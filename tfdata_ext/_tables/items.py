@@ -58,7 +58,9 @@ class TableItems:
         buffer_bytes: int = DEFAULT_BUFFER_BYTES,
         loads_whole_table: bool = False,
         has_epochs: bool = False,
+        own_rows: Rows | None = None,
     ) -> None:
+        """`own_rows` are the shard's, if that is not an equal share of `rows`."""
         self.total = len(rows)
         self.table, self.rows, self.buffer_bytes = table, rows, buffer_bytes
         self._structure = structure
@@ -74,7 +76,8 @@ class TableItems:
         paths = [part.for_kernel for part in table.parts]
         self.state = SourceState(reading, ticket, [] if ticket else paths, self.total)
 
-        own_rows = rows.slice(*shard_bounds(self.total, reading))
+        if own_rows is None:
+            own_rows = rows.slice(*shard_bounds(self.total, reading))
         buffering = plan_buffering(table, self._outputs, rows, own_rows, reading, buffer_bytes)
         self.fits_buffer = buffering.fits_buffer
         self.keeps_rows = has_epochs and buffering.can_keep_rows
@@ -88,6 +91,9 @@ class TableItems:
         )
         blocks[:, 3] = buffering.block_bytes
         has_rows = blocks[:, 2] > 0
+        # For each block that has rows: how many and, for a shuffle, the size of one.
+        self.block_rows = blocks[has_rows, 2]
+        self.row_bytes = None if buffering.row_bytes is None else buffering.row_bytes[has_rows]
         adjustments = list(adjustments_for(table, leaves))
         stored_paths = stored_paths_for(table, leaves)
         self._fields = {
@@ -95,7 +101,7 @@ class TableItems:
             "paths": np.array(paths, object),
             "files": np.array([(part.format, part.digest) for part in table.parts], np.int64),
             "blocks": blocks[has_rows],
-            "row_bytes": None if buffering.row_bytes is None else buffering.row_bytes[has_rows],
+            "row_bytes": self.row_bytes,
             "adjustments": np.array([row[:5] for row in adjustments], np.int64).reshape(-1, 5),
             "stored_paths": stored_paths or None,
             **own_rows.op_arguments(),

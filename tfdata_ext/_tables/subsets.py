@@ -71,14 +71,12 @@ class _Key:
         return np.where(is_null, np.uint64(0), words)
 
 
-def _checked_names(subset_by: Any) -> list[str]:
-    names = list(subset_by) if isinstance(subset_by, list | tuple) else [subset_by]
+def checked_key(argument: str, key: Any) -> list[str]:
+    names = list(key) if isinstance(key, list | tuple) else [key]
     if not all(isinstance(name, str) for name in names):
-        raise TypeError(
-            f"subset_by must be a column's name or a list of names, got {subset_by!r:.200}."
-        )
+        raise TypeError(f"{argument} must be a column's name or a list of names, got {key!r:.200}.")
     if not names or len(set(names)) < len(names):
-        raise ValueError(f"subset_by must name at least one column, and each once, got {names}.")
+        raise ValueError(f"{argument} must name at least one column, and each once, got {names}.")
     return names
 
 
@@ -104,7 +102,7 @@ def subset_of(table: OpenTable, rows: Rows, subset: Any, subset_by: Any) -> Rows
             advice = "Add subset_by= with a key, or give each call one pyarrow.table(query)."
             check_order_repeats(table.in_memory, f"subset={subset}", advice)
         return kept
-    keys = [_Key.of(table.schema, name) for name in _checked_names(subset_by)]
+    keys = [_Key.of(table.schema, name) for name in checked_key("subset_by", subset_by)]
     if subset is None:
         raise ValueError(f"subset_by={subset_by!r} needs the part to keep. Add subset=(0, 0.9).")
     start, stop = checked_fractions(subset)

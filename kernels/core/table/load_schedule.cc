@@ -18,7 +18,8 @@ LoadSchedule::LoadSchedule(const TableIndex& index, const EpochOrder& order)
     : index_(index) {
   if (!index.reading().shuffles) return;
   std::vector<Span> used(index.slice_count(), {kInt64Max, 0});
-  order.ForEachRun([&](Span items, Span positions) {
+  order.ForEachRun([&](Span dealt, Span positions) {
+    const Span items = index.ItemsOfDealt(dealt);
     const int64_t last = index.SliceOfItem(items.end - 1);
     for (int64_t slice = index.SliceOfItem(items.begin); slice <= last;
          ++slice) {
@@ -47,7 +48,9 @@ int64_t LoadSchedule::Update(Span now, int64_t horizon, int threads,
   Slices wanted;
   end_ = index_.reading().shuffles
              ? ListShuffled(now, horizon, &wanted)
-             : ListInOrder(now, horizon, threads, &wanted);
+             : index_.DealtBefore(ListInOrder(
+                   index_.ItemsOfDealt(now),
+                   index_.ItemsOfDealt({0, horizon}).end, threads, &wanted));
   const auto is_same = [](BlockCache::Wanted a, BlockCache::Wanted b) {
     return a.block == b.block;
   };
@@ -59,8 +62,8 @@ int64_t LoadSchedule::Update(Span now, int64_t horizon, int threads,
   return std::min(end_, horizon);
 }
 
-// A block for each thread and one to spare, within the budget. Here a position
-// is an item.
+// A block for each thread and one to spare, within the budget. Here all
+// positions are items.
 int64_t LoadSchedule::ListInOrder(Span now, int64_t horizon, int threads,
                                   Slices* wanted) const {
   const Segments& segments = index_.segments();

@@ -56,10 +56,14 @@ void RowFinder::Stage(const std::vector<std::vector<Span>>& batches) {
   next_staged_ = 0;
 }
 
-void RowFinder::Clear() {
+void RowFinder::ForgetRows() {
   count_ = 0;
   rows_.clear();
   packed_rows_.clear();
+}
+
+void RowFinder::Clear() {
+  ForgetRows();
   if (index_.is_one_segment()) return;
   for (const int64_t slice : held_slices_) {
     held_[slice].reset();

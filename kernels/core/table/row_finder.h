@@ -34,6 +34,9 @@ class RowFinder {
   int64_t Add(const std::vector<Span>& items, std::set<int64_t>* damaged);
   void Confirm(std::set<int64_t>* damaged);
 
+  // As Clear, but what is loaded stays held.
+  void ForgetRows();
+
   int64_t count() const { return count_; }
   // Of a staged batch, only if the layout lacks a leaf.
   const std::vector<RowRun>& rows() const { return rows_; }

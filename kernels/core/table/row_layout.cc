@@ -54,8 +54,8 @@ RowLayout::RowLayout(const std::vector<Leaf>& leaves,
     for (size_t i = 0; i < outputs.size(); ++i) {
       const auto [first, count] = outputs[i];
       const Leaf& leaf = leaves[first];
-      if (!leaf.dimensions.empty() || leaf.dtype == DType::kString ||
-          SizeOf(leaf.dtype) != size)
+      if (count == 0 || !leaf.dimensions.empty() ||
+          leaf.dtype == DType::kString || SizeOf(leaf.dtype) != size)
         continue;
       alignment = std::max(alignment, size);
       fields_[i] = {row_bytes_, count * size};

@@ -14,7 +14,7 @@ namespace tfdata_ext {
 
 class RowLayout {
  public:
-  // The adjacent leaves that make one tensor.
+  // The adjacent leaves that make one tensor. With none, it is not packed.
   struct Output {
     int first_leaf;
     int leaf_count;

@@ -42,15 +42,9 @@ TableIndex::TableIndex(std::vector<BlockSize> blocks, RowSelection selection,
   for (const BlockSize& block : blocks_)
     block_bounds_.push_back(block_bounds_.back() + block.rows);
   AddSegments();
+  if (reading_.lists) AddListSegments();
   std::optional<Runs> runs;
-  if (has_ranges()) {
-    const Lanes& lanes = reading_.lanes;
-    Require(lanes.Bound(lanes.owned) == selection_.count(),
-            "The lanes must hold row_count rows.");
-    // What is kept is read once, whichever lanes it serves.
-    reading_.keeps ? runs.emplace(segments_, Lanes{}, 0)
-                   : runs.emplace(segments_, lanes, reading_.buffer_bytes);
-  }
+  if (has_ranges()) runs = RunsOfLanes();
   for (size_t block = 0; block < blocks_.size(); ++block)
     runs ? SliceByRuns(block, *runs) : SliceEvenly(block);
 }
@@ -65,6 +59,27 @@ void TableIndex::AddSegments() {
     if (const int64_t items = ItemsIn(RowsOfBlock(block)).size())
       segments_.Add(items, size.decoded_bytes, size.row_bytes);
   }
+}
+
+void TableIndex::AddListSegments() {
+  for (int64_t i = 0; i < segments_.size(); ++i) {
+    const int64_t lists = reading_.lists->BegunBefore(segments_.bounds[i + 1]) -
+                          list_segments_.item_count();
+    if (lists > 0)
+      list_segments_.Add(lists, segments_.bytes[i], segments_.item_bytes[i]);
+  }
+}
+
+// Their bounds are items.
+Runs TableIndex::RunsOfLanes() const {
+  const Lanes& lanes = reading_.lanes;
+  Require(lanes.Bound(lanes.owned) == dealt_segments().item_count(),
+          "The lanes must hold row_count rows.");
+  // What is kept is read once, whichever lanes it serves.
+  if (reading_.keeps) return Runs(segments_, Lanes{}, 0);
+  Runs runs(dealt_segments(), lanes, reading_.buffer_bytes);
+  for (int64_t& bound : runs.bounds) bound = ItemsOfDealt({0, bound}).end;
+  return runs;
 }
 
 void TableIndex::SliceEvenly(int64_t block) {
@@ -106,8 +121,15 @@ void TableIndex::SliceByRuns(int64_t block, const Runs& runs) {
   if (items.size() == 0 ||
       (is_shared &&
        (!size.is_divisible || size.decoded_bytes <= kMinRangeBytes ||
-        items.size() > rows.size() / 2)))
+        items.size() > rows.size() / 2))) {
+    // The end of a list from an earlier block comes at another time, and must
+    // not keep all of this one loaded until then.
+    const int64_t next =
+        *std::lower_bound(runs.bounds.begin(), runs.bounds.end(), items.begin);
+    if (items.begin < next && next < items.end)
+      AddSlices(block, selection_.RowOf(next), 1, false);
     return AddSlices(block, rows.end, 1, false);
+  }
 
   // Another shard's rows, or a filter's many, are not read.
   const int64_t least_left_out = rows.size() / 8,
@@ -120,7 +142,7 @@ void TableIndex::SliceByRuns(int64_t block, const Runs& runs) {
   const int64_t most = MostRowsOfRange(block);
   const auto end_of = [&](int64_t run) {
     const int64_t item = runs.bounds[run + 1];
-    return item == items.end ? end : selection_.RowOf(item);
+    return item >= items.end ? end : selection_.RowOf(item);
   };
   for (int64_t run = FindInterval(runs.bounds, items.begin); row_count() < end;
        ++run) {

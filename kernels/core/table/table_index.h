@@ -8,13 +8,15 @@
 #include <vector>
 
 #include "kernels/core/order/lanes.h"
+#include "kernels/core/table/list_rows.h"
 #include "kernels/core/table/row_selection.h"
 
 namespace tfdata_ext {
 
 // A *slice* is what is loaded at once: a whole block, or a range of a large
 // one's rows. Rows are numbered across all blocks. Slices follow the selected
-// columns, and no order depends on them.
+// columns, and no order depends on them. An item here is a chosen row, even
+// where the order deals lists of them.
 class TableIndex {
  public:
   struct BlockSize {
@@ -23,7 +25,7 @@ class TableIndex {
     int64_t decoded_bytes;
     // Whether some of its rows can be decoded without the rest.
     bool is_divisible;
-    // Of one row, with all columns.
+    // Of one row, or else of a list that begins in it, with all columns.
     int64_t row_bytes = 0;
   };
 
@@ -34,6 +36,8 @@ class TableIndex {
     Lanes lanes = {};
     // Whether slices stay loaded for later epochs.
     bool keeps = false;
+    // If set, the order deals these. They are adjacent, and outlive the index.
+    const ListRows* lists = nullptr;
   };
 
   struct Slice {
@@ -53,6 +57,17 @@ class TableIndex {
   const RowSelection& selection() const { return selection_; }
   const Reading& reading() const { return reading_; }
   const Segments& segments() const { return segments_; }
+  // These are of what the order deals: rows, or else lists. A list is in the
+  // segment of its first row.
+  const Segments& dealt_segments() const {
+    return reading_.lists ? list_segments_ : segments_;
+  }
+  Span ItemsOfDealt(Span dealt) const {
+    return reading_.lists ? reading_.lists->PlacesOf(dealt) : dealt;
+  }
+  int64_t DealtBefore(int64_t item) const {
+    return reading_.lists ? reading_.lists->EndedBefore(item) : item;
+  }
   // Whether any item may come at any time, so that every block stays loaded.
   bool is_one_segment() const { return is_one_segment_; }
   // Whether a slice is read by itself, and not after those before it.
@@ -93,6 +108,8 @@ class TableIndex {
 
  private:
   void AddSegments();
+  void AddListSegments();
+  Runs RunsOfLanes() const;
   void SliceEvenly(int64_t block);
   void SliceByRuns(int64_t block, const Runs& runs);
   int64_t MostRowsOfRange(int64_t block) const;
@@ -112,7 +129,7 @@ class TableIndex {
   std::vector<Slice> slices_;
   bool has_compact_slices_ = false;
   int64_t decoding_bytes_ = 0;
-  Segments segments_;
+  Segments segments_, list_segments_;
 };
 
 }  // namespace tfdata_ext

@@ -177,7 +177,11 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
     tf::Allocator* const allocator = ctx->allocator({});
     if (!maker_) {
       maker_.emplace(
-          [&](Workers* workers) { return Source().MakeSource(workers); },
+          [&](Workers* workers) {
+            auto source = Source().MakeSource(workers);
+            source->BeginEpoch(epoch_.Take().key());
+            return source;
+          },
           Order(), dataset()->step(),
           [allocator, as_batch = dataset()->is_batched()](ItemReader& reader) {
             return Filled(reader, allocator, as_batch);

@@ -43,6 +43,8 @@ class ItemSource {
  public:
   virtual ~ItemSource() = default;
 
+  // Before any reader is made. The key is for what an epoch draws anew.
+  virtual void BeginEpoch(uint64_t key) {}
   // From any thread.
   virtual std::unique_ptr<ItemReader> MakeReader() = 0;
 

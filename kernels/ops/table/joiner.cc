@@ -27,6 +27,31 @@ tf::Tensor NumbersBy(tf::DataType dtype, int64_t count,
 
 }  // namespace
 
+JoinShare JoinShare::Of(const RelatedTables* tables, int own_outputs,
+                        std::vector<bool> results) {
+  if (!tables) return {results, results};
+  JoinShare share = {results, std::vector<bool>(own_outputs),
+                     std::vector<bool>(tables->relations().size())};
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i]) continue;
+    for (const RelatedTables::Piece& piece : tables->results()[i].pieces) {
+      if (piece.relation == kOwnTable) share.outputs[piece.column] = true;
+      for (int own = piece.relation; own != kOwnTable;) {
+        share.relations[own] = true;
+        const RelatedTables::Relation& relation = tables->relations()[own];
+        if ((own = relation.parent) != kOwnTable) continue;
+        std::fill_n(share.outputs.begin() + relation.probes.first_output,
+                    relation.probes.output_count(), true);
+      }
+    }
+  }
+  return share;
+}
+
+bool JoinShare::is_empty() const {
+  return std::find(results.begin(), results.end(), true) == results.end();
+}
+
 Joiner::Joiner(RelatedTables& tables)
     : tables_(tables), conversions_(tables.sides().size()) {
   for (size_t side = 0; side < conversions_.size(); ++side) {
@@ -35,31 +60,36 @@ Joiner::Joiner(RelatedTables& tables)
   }
 }
 
-std::vector<tf::Tensor> Joiner::Join(const std::vector<tf::Tensor>& own,
-                                     tf::Allocator* allocator, bool as_batch,
-                                     const std::vector<int64_t>* list_splits) {
+std::vector<tf::Tensor> Joiner::Join(
+    const JoinShare* share, const std::vector<tf::Tensor>& own,
+    const std::vector<tf::Tensor>& for_histories, tf::Allocator* allocator,
+    bool as_batch) {
   tables_.Load();
   own_ = &own;
   allocator_ = allocator;
-  matches_.clear();
-  for (const Relation& relation : tables_.relations()) {
-    matches_.push_back(relation.parent == kOwnTable
-                           ? Find(relation, list_splits)
-                           : FindNested(relation));
+  matches_.assign(tables_.relations().size(), {});
+  for (size_t i = 0; i < matches_.size(); ++i) {
+    if (share && !share->relations[i]) continue;
+    const Relation& relation = tables_.relations()[i];
+    matches_[i] =
+        relation.parent == kOwnTable
+            ? Find(relation, relation.is_history ? for_histories : own)
+            : FindNested(relation);
   }
-  std::vector<tf::Tensor> tensors;
-  for (const Result& result : tables_.results())
-    tensors.push_back(Make(result, as_batch));
+  std::vector<tf::Tensor> tensors(tables_.results().size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (!share || share->results[i])
+      tensors[i] = Make(tables_.results()[i], as_batch);
+  }
   return tensors;
 }
 
 Matches Joiner::Find(const Relation& relation,
-                     const std::vector<int64_t>* list_splits) {
-  Probes probes(relation.probes,
-                [&](int output) { return Shaped::Of((*own_)[output]); });
+                     const std::vector<tf::Tensor>& own) {
+  const Probes probes(relation.probes,
+                      [&](int output) { return Shaped::Of(own[output]); });
   const SideTable& side = tables_.sides()[relation.side];
   if (!relation.is_history) return side.FindRows(probes, relation.search);
-  if (list_splits) probes.TakeEarliestTimes(*list_splits);
   return side.FindHistories(probes, relation.search);
 }
 

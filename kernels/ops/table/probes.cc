@@ -94,18 +94,6 @@ void Probes::DropTimeless(int32_t* key_numbers) const {
   }
 }
 
-void Probes::TakeEarliestTimes(const std::vector<int64_t>& list_splits) {
-  Require(list_splits.back() == times_.size(), "A list needs a time a row.");
-  for (size_t list = 0; list + 1 < list_splits.size(); ++list) {
-    const int64_t begin = list_splits[list], end = list_splits[list + 1];
-    int64_t earliest = kInt64Max;
-    for (int64_t i = begin; i < end; ++i) {
-      if (!lacks_time_[i]) earliest = std::min(earliest, times_[i]);
-    }
-    std::fill(times_.begin() + begin, times_.begin() + end, earliest);
-  }
-}
-
 std::string Probes::ShownKey(int64_t probe) const {
   std::string shown;
   for (size_t i = 0; i < key_.size(); ++i) {

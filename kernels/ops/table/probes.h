@@ -45,8 +45,6 @@ class Probes {
 
   // Gives a probe with a null time the number of no key.
   void DropTimeless(int32_t* key_numbers) const;
-  // Gives each probe the earliest time of its list.
-  void TakeEarliestTimes(const std::vector<int64_t>& list_splits);
   // Such as `shop=3, item="pen"`.
   std::string ShownKey(int64_t probe) const;
 

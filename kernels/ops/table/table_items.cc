@@ -8,6 +8,9 @@
 #include "kernels/core/table/load_schedule.h"
 #include "kernels/core/table/row_finder.h"
 #include "kernels/ops/table/joiner.h"
+#include "kernels/ops/table/list_plan.h"
+#include "kernels/ops/table/list_reader.h"
+#include "kernels/ops/table/row_converter.h"
 
 namespace tfdata_ext {
 namespace {
@@ -33,23 +36,34 @@ struct Lasting {
   KeptSlices slices;
 };
 
-RowLayout LayoutOf(const ConversionPlan& plan) {
+RowLayout LayoutOf(const TableView& table) {
   std::vector<RowLayout::Output> outputs;
-  for (const auto& output : plan.outputs)
-    outputs.push_back({output.first_leaf, output.leaf_count});
-  return RowLayout(plan.leaves, outputs);
+  for (const auto& output : table.plan.outputs) {
+    const bool packs = !table.lists || table.lists->Packs(outputs.size());
+    outputs.push_back({output.first_leaf, packs ? output.leaf_count : 0});
+  }
+  return RowLayout(table.plan.leaves, outputs);
+}
+
+std::vector<BlockCache::Wanted> AllSlices(const TableIndex& index) {
+  std::vector<BlockCache::Wanted> wanted;
+  for (int64_t slice = 0; slice < index.slice_count(); ++slice) {
+    if (index.slice(slice).items.size() == 0) continue;
+    const bool follows =
+        !wanted.empty() &&
+        index.slice(wanted.back().block).block == index.slice(slice).block;
+    wanted.push_back({slice, follows});
+  }
+  return wanted;
 }
 
 class RowReader : public ItemReader {
  public:
   RowReader(const TableView& table, const RowLayout& layout, BlockCache& cache,
             bool stages)
-      : plan_(table.plan),
-        layout_(layout),
-        stages_(stages),
+      : stages_(stages),
         finder_(table.index, layout, cache),
-        conversion_(table.plan),
-        targets_(table.plan.outputs.size()) {
+        converter_(table.plan, layout) {
     if (table.related) joiner_.emplace(*table.related);
   }
 
@@ -70,39 +84,15 @@ class RowReader : public ItemReader {
 
   std::vector<tf::Tensor> Fill(tf::Allocator* allocator,
                                bool as_batch) override {
-    if (!joiner_) return Convert(allocator, as_batch);
-    return joiner_->Join(Convert(allocator, true), allocator, as_batch);
+    if (!joiner_) return converter_.Convert(finder_, allocator, as_batch);
+    return joiner_->Join(converter_.Convert(finder_, allocator, true),
+                         allocator, as_batch);
   }
 
  private:
-  std::vector<tf::Tensor> Convert(tf::Allocator* allocator, bool as_batch) {
-    const char* const* packed = finder_.PackedRows();
-    std::vector<tf::Tensor> tensors;
-    tensors.reserve(plan_.outputs.size());
-    for (const ConversionPlan::Output& output : plan_.outputs) {
-      const int index = tensors.size();
-      if (!packed || !layout_.HasOutput(index)) {
-        tensors.push_back(conversion_.ConvertOutput(output, finder_.rows(),
-                                                    allocator, as_batch));
-        continue;
-      }
-      const int64_t sizes[] = {finder_.count(), output.leaf_count};
-      const absl::Span<const int64_t> shape(sizes + !as_batch,
-                                            as_batch + output.is_stack);
-      tensors.push_back(
-          Allocate(allocator, output.dtype, shape, plan_.max_tensor_bytes));
-      targets_[index] = static_cast<char*>(tensors.back().data());
-    }
-    if (packed) layout_.Unpack(packed, finder_.count(), targets_.data());
-    return tensors;
-  }
-
-  const ConversionPlan& plan_;
-  const RowLayout& layout_;
   const bool stages_;
   RowFinder finder_;
-  Conversion conversion_;
-  std::vector<char*> targets_;
+  RowConverter converter_;
   std::optional<Joiner> joiner_;
 };
 
@@ -110,7 +100,7 @@ class TableItems : public ItemSource {
  public:
   TableItems(const TableView& table, Workers* workers)
       : table_(table),
-        layout_(LayoutOf(table.plan)),
+        layout_(LayoutOf(table)),
         is_remote_(std::any_of(
             table.files.begin(), table.files.end(),
             [](const FileInfo& file) { return IsRemote(file.path); })),
@@ -123,7 +113,11 @@ class TableItems : public ItemSource {
         cache_([this](int64_t slice) { return Load(slice); }, workers,
                /*helps=*/!is_remote_) {}
 
+  void BeginEpoch(uint64_t key) override { epoch_key_ = key; }
+
   std::unique_ptr<ItemReader> MakeReader() override {
+    if (table_.lists)
+      return MakeListReader(table_, layout_, cache_, epoch_key_);
     // Single rows are converted faster many at a time.
     const bool stages =
         items_to_expect() > 0 ||
@@ -134,6 +128,11 @@ class TableItems : public ItemSource {
   int64_t Anticipate(const EpochOrder& order, Span now, int64_t horizon,
                      int threads) override {
     if (table_.index.is_one_segment()) return horizon;
+    if (is_loaded()) {
+      if (!std::exchange(wants_all_, true))
+        cache_.Want(AllSlices(table_.index));
+      return horizon;
+    }
     if (!schedule_) schedule_.emplace(table_.index, order);
     return schedule_->Update(now, horizon, std::max(threads, waiting_threads()),
                              cache_);
@@ -157,14 +156,20 @@ class TableItems : public ItemSource {
   int64_t items_to_expect() const override {
     const int64_t rows = table_.index.row_count();
     const bool gains =
-        table_.index.is_one_segment() && layout_.leaf_count() > 1 &&
+        !table_.lists && table_.index.is_one_segment() &&
+        layout_.leaf_count() > 1 &&
         SaturatingMultiply(rows, layout_.row_bytes()) > kMinStagedTableBytes;
     return gains ? rows / kRowsPerStagedRow : 0;
   }
 
  private:
+  // Whether lists take their rows from anywhere.
+  bool is_loaded() const {
+    return table_.lists && !table_.lists->rows().is_adjacent();
+  }
+
   bool packs_blocks() const {
-    return table_.shuffles && !table_.index.is_one_segment() &&
+    return (table_.shuffles || is_loaded()) && !table_.index.is_one_segment() &&
            layout_.leaf_count() > 0;
   }
 
@@ -208,7 +213,8 @@ class TableItems : public ItemSource {
     const BlockReader::Packing packing = {layout_, table_.state.spare_pages()};
     // Not if casts would make the rows larger than they were counted to be.
     const double counted = index.size_of(own.block).decoded_bytes;
-    if (packs_blocks() && layout_.row_bytes() <= 1.1 * counted / block.rows)
+    if (packs_blocks() &&
+        (is_loaded() || layout_.row_bytes() <= 1.1 * counted / block.rows))
       request.packing = &packing;
     if (own.is_compact) {
       const int64_t first = index.RowsOf(slice).begin - request.rows.begin;
@@ -234,6 +240,8 @@ class TableItems : public ItemSource {
   const std::unique_ptr<BlockReader> blocks_;
   BlockCache cache_;
   std::optional<LoadSchedule> schedule_;
+  bool wants_all_ = false;
+  uint64_t epoch_key_ = 0;
 };
 
 }  // namespace

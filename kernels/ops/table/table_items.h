@@ -1,7 +1,7 @@
 #ifndef TFDATA_EXT_KERNELS_OPS_TABLE_TABLE_ITEMS_H_
 #define TFDATA_EXT_KERNELS_OPS_TABLE_TABLE_ITEMS_H_
 
-// The rows of a table as the items of an IndexedDataset.
+// The rows of a table, or lists of them, as the items of an IndexedDataset.
 
 #include <memory>
 #include <vector>
@@ -15,6 +15,7 @@
 
 namespace tfdata_ext {
 
+class ListPlan;
 class RelatedTables;
 
 // What it refers to must outlive the items.
@@ -30,6 +31,8 @@ struct TableView {
   int64_t signature = 0;
   // If set, the plan's outputs are joined with these.
   RelatedTables* related = nullptr;
+  // If set, these are the items.
+  const ListPlan* lists = nullptr;
 };
 
 std::unique_ptr<ItemSource> MakeTableItems(const TableView& table,

@@ -9,9 +9,10 @@ import tensorflow as tf
 
 from tfdata_ext._base import tf_private
 from tfdata_ext._columns.planner import Planner
+from tfdata_ext._columns.requests import Request
 from tfdata_ext._columns.selector import Selector, Slot, not_served, only_beside_stack
 from tfdata_ext._columns.serving import Server, Step
-from tfdata_ext._columns.structure import key_of
+from tfdata_ext._columns.structure import key_of, selectors_in
 
 
 @dataclasses.dataclass
@@ -31,21 +32,21 @@ class _Place(Selector):
 
     def _marked(self, place: str, planner: Planner) -> Any:
         if place not in planner.axis.places:
+            lists = " or the columns of a ListDataset" * (place == "Static")
             raise ValueError(
-                f"{place} belongs in the inputs of a TimeseriesDataset, and cannot be nested. "
-                f"Pass {self.selector!r} by itself."
+                f"{place} belongs in the inputs of a TimeseriesDataset{lists}, and cannot be "
+                f"nested. Pass {self.selector!r} by itself."
             )
         axis = dataclasses.replace(planner.axis, places=frozenset())
         outputs = dataclasses.replace(planner, axis=axis).plan(self.selector)
         mark = functools.partial(dataclasses.replace, place=place)
         return tf_private.nest.map_structure(mark, outputs)
 
-    def _serve(self, server: Server, slot: Slot | None) -> Step:
-        raise not_served(self)
-
 
 class Static(_Place):
     """In a time series' `inputs`: the value at the window's last row, with no time axis.
+
+    In a `ListDataset`: the value at the list's first row, with no list axis.
 
     Example:
         >>> table = pa.table({"sales": [5, 6, 7], "shop": ["a", "a", "a"]})
@@ -55,6 +56,22 @@ class Static(_Place):
 
     def _plan(self, planner: Planner, slot: Slot | None) -> Any:
         return self._marked("Static", planner)
+
+    def _serve(self, server: Server, slot: Slot | None) -> Step:
+        if any(isinstance(own, _Place) for own in selectors_in(self.selector)):
+            raise ValueError(f"Static cannot be nested, got {self!r:.200}.")
+        inner = server.serve(self.selector)
+
+        def step(request: Request) -> Any:
+            if not request.is_list:
+                raise ValueError(
+                    f"An Encoder works row by row, and {self!r:.200} needs a time series or a "
+                    "list. For the rows of one list, call its as_list. For a time series, serve "
+                    "the model with the windows of its latest()."
+                )
+            return tf.nest.map_structure(lambda rows: rows[:1], inner(request))
+
+        return step
 
 
 class Future(_Place):
@@ -70,3 +87,6 @@ class Future(_Place):
 
     def _plan(self, planner: Planner, slot: Slot | None) -> Any:
         return self._marked("Future", planner)
+
+    def _serve(self, server: Server, slot: Slot | None) -> Step:
+        raise not_served(self)

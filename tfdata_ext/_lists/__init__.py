@@ -1,0 +1,1 @@
+"""ListDataset: the rows of each key as one item."""
