@@ -23,6 +23,7 @@ from benchmarks import (
     harness,
     lanes,
     lists,
+    mixtures,
     packing,
     panels,
     related,
@@ -77,6 +78,7 @@ def parse_flags(arguments: list[str] | None) -> argparse.Namespace:
     parts = [
         *WORKLOADS,
         "lanes",
+        "mixtures",
         "packing",
         "adapt",
         "panels",
@@ -129,6 +131,10 @@ def run(options: argparse.Namespace) -> None:
     if "cores" in chosen:
         with tempfile.TemporaryDirectory() as folder:
             for speeds in cores.measure_cores(Path(folder), options.scale):
+                record(speeds)
+    if "mixtures" in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            for speeds in mixtures.measure_mixtures(Path(folder), options.scale):
                 record(speeds)
     if "related" in chosen:
         with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as full:

@@ -109,7 +109,7 @@ def train(corpus: Path | None, out: Path, epochs: int, steps_per_epoch: int) -> 
         batches,
         epochs=epochs,
         steps_per_epoch=steps_per_epoch,
-        callbacks=[keras.callbacks.BackupAndRestore(out / "backup"), Resume(batches)],
+        callbacks=[Resume(batches, out / "backup")],
         shuffle=False,
         verbose=2,
     )

@@ -11,6 +11,7 @@ Call `help` on one of these:
     TokenizedTextDataset    lines of text as tokens or ids; with Vocab
     sliding_window, window  windows over any dataset, for `Dataset.apply`
     pack                    sequences in rows of one length, for `Dataset.apply`
+    mix                     datasets in fixed shares: balanced classes, blended corpora
     callbacks.Resume        goes on where a restarted Keras `fit` stopped; import it by name
 """
 
@@ -30,6 +31,7 @@ from tfdata_ext._columns.selectors import (
 from tfdata_ext._huggingface.dataset import from_huggingface
 from tfdata_ext._huggingface.formatter import TFFormatter
 from tfdata_ext._lists.dataset import ListDataset
+from tfdata_ext._order.mix import MixDataset, mix
 from tfdata_ext._preprocessing.adapt import adapt
 from tfdata_ext._preprocessing.encoder import Encoder
 from tfdata_ext._preprocessing.saved import load_columns, save_columns
@@ -59,6 +61,7 @@ __all__ = [
     "IsNull",
     "ListDataset",
     "Lookup",
+    "MixDataset",
     "Observed",
     "PackDataset",
     "Scale",
@@ -74,6 +77,7 @@ __all__ = [
     "adapt",
     "from_huggingface",
     "load_columns",
+    "mix",
     "pack",
     "save_columns",
     "sliding_window",

@@ -49,7 +49,7 @@ def lines(folder, **options):
     for part, path in enumerate(paths):
         path.write_text("".join(f"{i} " * (1 + i % 3) + "\n" for i in range(part, ROWS, 2)))
     vocab = tfe.Vocab([str(i) for i in range(ROWS)])
-    return tfe.TokenizedTextDataset(paths, vocab=vocab, batch_size=4, **SHUFFLED, **options)
+    return tfe.TokenizedTextDataset(paths, vocab=vocab, **{"batch_size": 4, **SHUFFLED, **options})
 
 
 def packed(folder):
@@ -59,6 +59,19 @@ def packed(folder):
 
 def series():
     return tfe.TimeseriesDataset(TABLE, "x", size=3, **SHUFFLED).batch(5)
+
+
+def mapped(dataset):
+    return dataset.map(lambda x: tf.cast([tf.reshape(x, [-1])[0]], tf.float32))
+
+
+def zipped(*datasets):
+    return pairs(tf.data.Dataset.zip(*datasets).map(lambda *parts: tf.concat(parts, 0)))
+
+
+def mixture(folder):
+    inputs = [mapped(rows(batch_size=None)), mapped(lines(folder, batch_size=None))]
+    return pairs(tfe.mix(inputs, [3, 2], batch_size=4)).prefetch(3)
 
 
 # A dataset from a folder, steps_per_epoch, and steps_per_execution.
@@ -75,6 +88,12 @@ CASES = {
     "a shard": (lambda _: pairs(rows(shard=(2, 1))).repeat(), 3, 1),
     "enough passes": (lambda _: pairs(rows()).repeat(3), 5, 1),
     "steps of one pass": (lambda _: pairs(rows()).prefetch(2), 7, 1),
+    "mixture": (mixture, 9, 1),
+    "batch after map": (lambda _: pairs(mapped(rows(batch_size=None)).batch(4)).repeat(), 5, 1),
+    "batch of text": (lambda f: pairs(lines(f, batch_size=None).padded_batch(4)).repeat(), 5, 1),
+    "batch of passes": (lambda _: pairs(mapped(rows()).repeat(2).batch(3)), None, 1),
+    "zip": (lambda _: zipped(rows(), rows(seed=4, batch_size=3)).repeat(), 5, 1),
+    "zip with an endless one": (lambda _: zipped(rows(), rows(batch_size=3).repeat()), None, 1),
 }
 
 

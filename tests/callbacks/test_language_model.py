@@ -29,6 +29,7 @@ def test_it_learns_and_ends_the_same_after_a_restart(tmp_path, monkeypatch, caps
 
     class Preempted(language_model.Resume):
         def on_epoch_end(self, epoch, logs=None):
+            super().on_epoch_end(epoch, logs)
             if epoch == 1:
                 raise InterruptedError
 

@@ -105,6 +105,22 @@ def test_validation_on_the_training_source_takes_none_of_its_whole_epochs():
     assert fit(model, train, [], validation_data=train) == plain
 
 
+@pytest.mark.parametrize("case", ["steps", "packed", "text steps", "mixture", "whole epochs"])
+def test_other_readers_do_not_move_the_place(case, tmp_path):
+    make, steps, _ = fits.CASES[case]
+    plain, train = fit(Recorder(), make(tmp_path), [], steps), make(tmp_path)
+    peek = keras.callbacks.LambdaCallback(on_epoch_begin=lambda *_: next(iter(train)))
+    assert fit(Recorder(), train, [peek], steps, validation_data=train.take(2)) == plain
+
+
+def test_a_seed_that_a_restart_derives_again_is_accepted():
+    def seen(**options):
+        keras.utils.set_random_seed(7)
+        return fit(Recorder(), pairs(rows(seed=None)), [], **options)
+
+    assert seen() == seen() != seen(epochs=3)
+
+
 def test_a_backup_in_mid_epoch_starts_that_epoch_again_and_warns(tmp_path):
     def interrupt():
         raise InterruptedError
@@ -163,15 +179,31 @@ def options(**values):
     return made
 
 
-def test_a_map_that_may_change_the_order_warns():
+def interleaved(**arguments):
+    mixed = sequences().repeat().interleave(tf.data.Dataset.from_tensors, 2, **arguments)
+    return mixed.apply(tfe.pack(2))
+
+
+def test_a_step_that_may_change_the_order_is_refused():
     unordered = options(deterministic=False)
-    for dataset in (rows().map(tf.abs, 2, False), pairs(rows()).with_options(unordered)):
-        with pytest.warns(UserWarning, match="deterministic=False"):
+    nested = (
+        sequences()
+        .repeat()
+        .flat_map(lambda ids: tf.data.Dataset.from_tensors(ids).map(tf.abs, 2, False))
+    )
+    for dataset in (
+        rows().map(tf.abs, 2, False),
+        pairs(rows()).with_options(unordered),
+        rows().map(tf.abs).batch(2, num_parallel_calls=2, deterministic=False),
+        interleaved(num_parallel_calls=2, deterministic=False),
+        interleaved(num_parallel_calls=2).with_options(unordered),
+        nested.apply(tfe.pack(2)),
+    ):
+        with pytest.raises(ValueError, match="deterministic=False"):
             Resume(dataset)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "A parallel map")
-        Resume(pairs(rows()))
-        Resume(rows().map(tf.abs).map(tf.abs, 2, True).with_options(unordered))
+    Resume(pairs(rows()))
+    Resume(interleaved(num_parallel_calls=2))
+    Resume(rows().map(tf.abs).map(tf.abs, 2, True).with_options(unordered))
 
 
 def test_a_warm_start_needs_steps():
@@ -194,7 +226,10 @@ def sequences(**options):
 
 REFUSED = {
     "follow filter": lambda: rows().filter(lambda _: True).prefetch(1),
-    "follow batch": lambda: rows().batch(2),
+    "follow unbatch": lambda: rows().unbatch().batch(2),
+    "repeat with a count": lambda: rows().repeat(2).batch(2).repeat(),
+    "ends with one that does not": lambda: tf.data.Dataset.zip(rows(), rows().repeat()).repeat(),
+    "read in two places": lambda: tf.data.Dataset.zip(same := rows(), same.map(tf.abs)),
     "follow shuffle": lambda: rows().shuffle(2, seed=1),
     "follow range": lambda: tf.data.Dataset.range(3).repeat(),
     "follow SlidingWindowDataset": lambda: rows().apply(tfe.sliding_window(2)),

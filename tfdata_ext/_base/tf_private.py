@@ -17,11 +17,14 @@ from tensorflow.python.saved_model.save_context import in_save_context
 __all__ = [
     "Alias",
     "CancellationManager",
+    "Combination",
     "Source",
     "Transformation",
     "ancestors",
+    "batching_of",
     "eager_mode",
     "execute",
+    "flat_specs",
     "global_seed",
     "handle_of",
     "has_collective_workers",
@@ -29,12 +32,13 @@ __all__ = [
     "inputs_of",
     "is_making_a_workers_dataset",
     "is_op_determinism_enabled",
-    "is_unordered_map",
     "is_unseeded",
     "kind_of",
+    "mapped_function",
     "mapped_graph",
     "mark_batched",
     "nest",
+    "options_of",
     "repeat_count",
     "structure",
     "variant_of",
@@ -81,6 +85,17 @@ class Transformation(_Dataset, UnaryDataset):
     def __init__(self, upstream: tf.data.Dataset, op: Op, spec: Any, name: str | None) -> None:
         self._upstream, self._spec, self._name = upstream, spec, name
         super().__init__(upstream, op(input_dataset=upstream._variant_tensor, **self._common_args))
+
+
+class Combination(_Dataset):
+    """The dataset that `op` makes of several."""
+
+    def __init__(self, inputs: list[tf.data.Dataset], op: Op, spec: Any, name: str | None) -> None:
+        self._upstreams, self._spec, self._name = inputs, spec, name
+        super().__init__(op(input_datasets=list(map(variant_of, inputs)), **self._common_args))
+
+    def _inputs(self) -> list[tf.data.Dataset]:
+        return self._upstreams
 
 
 class Alias(_Dataset):
@@ -130,10 +145,24 @@ def handle_of(iterator: tf.data.Iterator) -> tf.Tensor:
     return iterator._iterator_resource
 
 
+def options_of(dataset: tf.data.Dataset) -> tf.data.Options:
+    """Unlike `Dataset.options`, also in a graph."""
+    return dataset._options_attr
+
+
+def flat_specs(dataset: tf.data.Dataset) -> list[tf.TypeSpec]:
+    return nest.flatten(dataset.element_spec)
+
+
 def mark_batched(dataset: tf.data.Dataset, batch_size: int | None) -> None:
     """As core's `batch` does. `keras.utils.split_dataset` otherwise splits by batches."""
     if batch_size is not None:
         dataset._batch_size = tf.constant(batch_size, tf.int64)
+
+
+def mapped_function(mapped: tf.data.Dataset) -> Callable[..., Any]:
+    """What `map` was given."""
+    return mapped._map_func._func
 
 
 def mapped_graph(flat_map: tf.data.Dataset) -> tf.Graph:
@@ -167,15 +196,21 @@ def kind_of(dataset: tf.data.Dataset) -> str:
 
 def repeat_count(repeat: tf.data.Dataset) -> int:
     """Negative for no end."""
-    return int(repeat._count)
+    return int(_constant(repeat._count, "The count of repeat"))
+
+
+def batching_of(batch: tf.data.Dataset) -> tuple[int, bool]:
+    """The size of a `batch` or `padded_batch`, and whether it drops a remainder."""
+    size = _constant(batch._batch_size, "The size of batch")
+    return int(size), bool(_constant(batch._drop_remainder, "drop_remainder"))
+
+
+def _constant(tensor: tf.Tensor, name: str) -> Any:
+    if (value := tf.get_static_value(tensor)) is None:
+        raise TypeError(f"{name} is a symbolic tensor. Pass a Python value.")
+    return value
 
 
 def is_unseeded(dataset: tf.data.Dataset) -> bool:
     is_random = kind_of(dataset) in ("shuffle", "random")
     return is_random and int(dataset._seed) == int(dataset._seed2) == 0
-
-
-def is_unordered_map(dataset: tf.data.Dataset, is_unordered_by_default: bool) -> bool:
-    # Only a parallel map has the attribute.
-    order = getattr(dataset, "_deterministic", None) if kind_of(dataset) == "map" else None
-    return order == "false" or (order == "default" and is_unordered_by_default)

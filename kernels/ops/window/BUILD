@@ -1,6 +1,6 @@
 load("//:tools/bazel/kernels.bzl", "kernel_folder")
 
 kernel_folder(
-    users = [],
+    users = ["ops/mix"],
     deps = ["core/base", "core/window", "ops/base", "ops/source"],
 )

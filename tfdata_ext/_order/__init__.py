@@ -1,0 +1,1 @@
+"""Where a pipeline is in its data, and mixtures, which are built on that."""

@@ -1,0 +1,1 @@
+"""What `Resume` stores, and how a restart checks it."""
