@@ -3,7 +3,6 @@
 import collections
 import gc
 import threading
-import warnings
 import weakref
 
 import keras
@@ -94,12 +93,10 @@ def test_a_graphs_seed_fixes_the_order(folder, kind):
 def test_op_determinism_asks_for_a_seed(folder, request, kind):
     request.addfinalizer(disable_op_determinism)
     tf.config.experimental.enable_op_determinism()
-    with pytest.warns(UserWarning, match="Pass seed="):
+    with pytest.raises(ValueError, match="Pass seed="):
         make(kind, folder, batch_size=2, shuffle=True)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        make(kind, folder, batch_size=2, shuffle=True, seed=1)
-        make(kind, folder, batch_size=2)
+    make(kind, folder, batch_size=2, shuffle=True, seed=1)
+    make(kind, folder, batch_size=2)
 
 
 @pytest.mark.parametrize("kind", [*SOURCES, "fused"])

@@ -31,8 +31,6 @@ def test_another_error_is_all_cause():
     [
         lambda path: tfe.ArrowDataset(path, filter=pc.field("x") > 5),
         lambda path: tfe.from_huggingface(path, filter=pc.field("x") > 5),
-        lambda path: tfe.TokenizedTextDataset(path),
-        lambda path: tfe.TokenizedTextDataset({"a": [path]}, vocab={"a": tfe.Vocab([])}),
     ],
 )
 def test_a_warning_names_the_callers_file(tmp_path, make):

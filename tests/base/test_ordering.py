@@ -48,7 +48,9 @@ def test_the_global_seed_stands_in_for_a_missing_one(make):
     own = elements(make(shuffle=True, seed=1))
     try:
         tf.random.set_seed(3)
-        assert elements(make(shuffle=True)) == elements(make(shuffle=True)) != own
+        first = elements(make(shuffle=True))
+        tf.random.set_seed(3)
+        assert elements(make(shuffle=True)) == first != own
         assert elements(make(shuffle=True, seed=1)) == own
     finally:
         tf.random.set_seed(None)
@@ -78,14 +80,15 @@ def test_compressed_rows_are_shuffled_within_the_buffer(tmp_path):
         return {row // 100 for row in elements(dataset)[0]}
 
     assert len(groups_in_first(300)) == 20
-    assert len(groups_in_first(300, shuffle_buffer_bytes=3 * 800)) == 3
-    assert len(groups_in_first(100, shuffle_buffer_bytes=1)) == 1
+    assert len(groups_in_first(300, shuffle_buffer_bytes=3 * 800, lanes=1)) == 3
+    assert len(groups_in_first(100, shuffle_buffer_bytes=1, lanes=1)) == 1
 
 
 def test_the_buffer_counts_decoded_bytes_not_stored_ones(tmp_path):
-    table = pa.table({"x": np.arange(1000), "text": ["a" * 1000] * 1000})
+    # Within a list, strings do not stay in their dictionary.
+    table = pa.table({"x": np.arange(1000), "text": [["a" * 1000]] * 1000})
     path = write(table, tmp_path / "a", block_rows=100)
-    options = {"shuffle": True, "batch_size": 200, "shuffle_buffer_bytes": 250_000}
+    options = {"shuffle": True, "batch_size": 200, "shuffle_buffer_bytes": 250_000, "lanes": 1}
     rows, _ = next(iter(tfe.ArrowDataset(path, ("x", "text"), **options)))
     assert len(set(rows.numpy() // 100)) == 2
 

@@ -54,11 +54,13 @@ def _by_pyarrow(**options):
     return lambda table, path: pq.write_table(table, path, row_group_size=6000, **options)
 
 
-SMALL_PAGES = {"data_page_size": 3000, "write_batch_size": 100}
+SMALL_PAGES = {"data_page_size": 3000, "write_batch_size": 100, "data_page_version": "1.0"}
 WRITERS = {
     "pyarrow": _by_pyarrow(),
     "small pages": _by_pyarrow(**SMALL_PAGES, dictionary_pagesize_limit=20_000),
-    "version 2": _by_pyarrow(**SMALL_PAGES, data_page_version="2.0", write_page_checksum=True),
+    "version 2": _by_pyarrow(
+        **SMALL_PAGES | {"data_page_version": "2.0"}, write_page_checksum=True
+    ),
     "plain": _by_pyarrow(**SMALL_PAGES, use_dictionary=False, compression="none"),
     "duckdb": _by_duckdb,
     "polars": lambda table, path: pl.from_arrow(table).write_parquet(path, data_page_size=5000),
@@ -121,7 +123,9 @@ def test_damage_takes_only_the_rows_that_its_error_names(tmp_path):
 def test_a_wrong_count_in_a_page_header_shifts_no_row(tmp_path):
     path, ids = tmp_path / "table.parquet", np.arange(100_000)
     options = {"use_dictionary": False, "compression": "none", "write_batch_size": 1000}
-    pq.write_table(pa.table({"a": ids, "b": ids}), path, data_page_size=1, **options)
+    pq.write_table(
+        pa.table({"a": ids, "b": ids}), path, data_page_size=1, data_page_version="1.0", **options
+    )
     # Thrift's form of 1,000 values, and of 999.
     path.write_bytes(path.read_bytes().replace(b"\x2c\x15\xd0\x0f", b"\x2c\x15\xce\x0f", 1))
     seen = outcomes(tfe.ArrowDataset(path, ("a", "b"), batch_size=10_000, **SMALL))

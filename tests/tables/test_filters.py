@@ -2,7 +2,6 @@
 
 import datetime
 import re
-import warnings
 
 import fastparquet
 import numpy as np
@@ -151,7 +150,7 @@ def test_kept_rows_take_a_bit_each():
 
 
 @pytest.mark.parametrize("layout", ["numbers", "text", "partitions"])
-def test_a_shuffle_that_cannot_mix_sorted_files_says_what_would(tmp_path, layout):
+def test_a_shuffle_mixes_sorted_files(tmp_path, layout):
     labels = np.arange(4000) // 400
     table = pa.table(
         {
@@ -163,23 +162,9 @@ def test_a_shuffle_that_cannot_mix_sorted_files_says_what_would(tmp_path, layout
         table, tmp_path, ["label"] if layout == "partitions" else None, row_group_size=100
     )
 
-    def make(columns, buffer_bytes):
-        return tfe.ArrowDataset(
-            tmp_path,
-            columns,
-            batch_size=200,
-            shuffle=True,
-            seed=1,
-            shuffle_buffer_bytes=buffer_bytes,
-        )
-
-    with pytest.warns(UserWarning, match=r"sorted by \['label'\], and only \d of 40") as doubts:
-        assert len(set(elements(make(None, 6400))[0]["label"])) <= 4
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        advised = int(re.search(r"shuffle_buffer_bytes=(\d+)", str(doubts[0].message))[1])
-        assert len(set(elements(make(None, advised))[0]["label"])) == 10
-        make("noise", 3200)
+    options = {"batch_size": 200, "shuffle": True, "seed": 1, "shuffle_buffer_bytes": 6400}
+    batches = elements(tfe.ArrowDataset(tmp_path, **options))
+    assert min(len(set(batch["label"])) for batch in batches) >= 9
 
 
 @pytest.mark.parametrize("ordered", [False, True])

@@ -25,6 +25,8 @@ using parquet::arrow::SchemaField;
 
 // How much of a store's columns is fetched, and so held, at once.
 constexpr int64_t kFetchedBytes = 48 << 20;
+// A page of long lists may hold far more before a range than the range does.
+constexpr double kDroppedValues = 64 << 10;
 
 // To libparquet, a file whose column starts at the pages that `*current` gives.
 class Group : public parquet::RowGroupReader::Contents {
@@ -197,7 +199,8 @@ class RangeReader {
           throw Error(Error::kDataLoss, "a column has too few rows");
         return piece;
       };
-      while (before > 0) before -= take(before)->length;
+      while (before > 0)
+        before -= take(std::min(before, RowsToDropAtOnce(leaf)))->length;
       for (int64_t left = range_.rows.size(); left > 0; left -= piece_rows_)
         pieces.push_back(WithoutUnusedEntries(take(left), range_.rows.size()));
     } catch (...) {
@@ -206,6 +209,13 @@ class RangeReader {
     }
     pages.Finish();
     return pieces;
+  }
+
+  int64_t RowsToDropAtOnce(int leaf) const {
+    const auto group = columns_.metadata->RowGroup(group_);
+    const double values = group->ColumnChunk(leaf)->num_values();
+    return std::clamp(kDroppedValues * group->num_rows() / (values + 1), 1.0,
+                      1.0 * piece_rows_);
   }
 
   // The result gives so many of the next rows.
