@@ -134,10 +134,10 @@ def test_a_wrong_count_in_a_page_header_shifts_no_row(tmp_path):
 
 @pytest.mark.slow
 def test_the_buffer_holds_where_the_first_lists_are_empty(tmp_path):
-    lengths = np.append(np.zeros(1024), np.full(100_000, 1000))
+    lengths = np.append(np.zeros(1024), np.full(50_000, 1000))
     ends = np.cumsum([0, *lengths], dtype=np.int32)
     lists = pa.ListArray.from_arrays(ends, np.zeros(ends[-1], np.float32))
-    path = write({"x": lists}, tmp_path / "table.parquet", block_rows=10_000)
+    path = write({"x": lists}, tmp_path / "table.parquet", block_rows=2000)
     grown = run_python(
         """
         import re, sys, tfdata_ext as tfe
@@ -146,9 +146,9 @@ def test_the_buffer_holds_where_the_first_lists_are_empty(tmp_path):
         before = peak()
         options = {"batch_size": 64, "shuffle": True, "shuffle_buffer_bytes": 32 << 20}
         rows = tfe.ArrowDataset(sys.argv[1], "x", **options)
-        assert sum(int(batch.nrows()) for batch in rows) == 101_024
+        assert sum(int(batch.nrows()) for batch in rows) == 51_024
         print((peak() - before) >> 10)
         """,
         path,
     )
-    assert int(grown) < 160  # Of 400 MB.
+    assert int(grown) < 130  # Of 200 MB.

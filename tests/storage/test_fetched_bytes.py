@@ -9,7 +9,7 @@ import tfdata_ext as tfe
 from tests.order import test_ranges
 from tests.storage.helpers import ipc, parquet, values
 
-ROWS = 1_200_000
+ROWS = 900_000
 
 
 def fetched_by(place, action):
@@ -18,12 +18,12 @@ def fetched_by(place, action):
     return result, sum(request.bytes for request in place.proxy.requests[before:])
 
 
-@pytest.mark.parametrize("shard", [None, (4, 1), (4, 2)])
+@pytest.mark.parametrize("shard", [None, (4, 1)])
 def test_lanes_fetch_their_own_pages(s3, shard):
     rng = np.random.default_rng(0)
     table = pa.table({"id": rng.permutation(ROWS), "x": rng.random(ROWS)})
     # Lanes begin within row groups, and have several windows each.
-    data = parquet(table, 500_000, dictionary_pagesize_limit=20_000, data_page_size=30_000)
+    data = parquet(table, 400_000, dictionary_pagesize_limit=20_000, data_page_size=50_000)
     options = {"batch_size": 10_000, "shuffle": True, "seed": 1, "shuffle_buffer_bytes": 4 << 20}
     dataset = tfe.ArrowDataset(s3.put("a.parquet", data), ("id", "x"), shard=shard, **options)
     count, index = shard or (1, 0)

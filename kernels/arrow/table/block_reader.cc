@@ -67,7 +67,9 @@ Node UnstoredNode(const Adjustment& adjustment, Chunk* chunk) {
 int64_t NewBytes(const arrow::RecordBatch& piece, bool is_first) {
   int64_t bytes = 0;
   for (const auto& column : piece.column_data()) {
-    bytes += arrow::util::TotalBufferSize(*column);
+    bytes += column->type->id() == arrow::Type::BINARY_VIEW
+                 ? BytesOfViews(*column)
+                 : arrow::util::TotalBufferSize(*column);
     if (column->dictionary && !is_first)
       bytes -= arrow::util::TotalBufferSize(*column->dictionary);
   }
@@ -187,10 +189,10 @@ class Reader : public BlockReader {
       place.offsets = chosen->data();
       place.owners.push_back(chosen);
     }
-    if (request.bytes && piece)
-      *request.bytes += NewBytes(*piece, block->empty());
     const FileInfo& file = files_[info.file];
     block->push_back(WithNodes(place, file, piece.get()));
+    if (request.bytes && piece)
+      *request.bytes += NewBytes(*piece, block->size() == 1);
     if (request.packing && piece)
       Pack(*request.packing, place, file, *piece, &block->back());
   }
@@ -222,8 +224,8 @@ class Reader : public BlockReader {
     const std::shared_ptr<TableFile> open = Open(info.file);
     if (request.starts && rows.size() < info.rows &&
         files_[info.file].format == FileInfo::kParquet) {
-      const RowRange range = {rows, request.is_continued, *request.starts,
-                              *request.fetched};
+      const RowRange range = {rows, request.is_continued, request.starts,
+                              request.fetched};
       return {open, open->Read(info.index, range), rows.begin};
     }
     const int64_t slice_rows = rows.size() < info.rows ? rows.size() : 0;
@@ -289,6 +291,7 @@ class Reader : public BlockReader {
     const InputFile input(file.path);
     if (input.Digest() != file.digest) throw ChangedFileError(file.path);
     ReadOptions options;
+    options.decodes_directly = true;
     options.reads_in_place = reads_in_place_;
     for (size_t i = 0; i < leaves_.size(); ++i) {
       if (IsStored(AdjustmentOf(file, i)))

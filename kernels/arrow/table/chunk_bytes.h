@@ -11,7 +11,7 @@
 #include "kernels/arrow/io/input_file.h"
 #include "kernels/arrow/table/page_memory.h"
 #include "kernels/core/order/span.h"
-#include "kernels/core/table/page_header.h"
+#include "kernels/core/parquet/page_header.h"
 
 namespace tfdata_ext {
 
@@ -32,6 +32,8 @@ class ChunkBytes {
   // These fetch what they lack. A page is valid until the next is asked for.
   PageHeader HeaderAt(int64_t offset);
   Bytes PageAt(int64_t offset, int64_t size);
+  // Unless this is called in between.
+  void LeaveLastPage() { page_.reset(); }
 
   // Nothing if it would have to be fetched.
   std::optional<PageHeader> HeldHeaderAt(int64_t offset) const;

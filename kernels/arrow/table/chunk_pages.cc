@@ -1,7 +1,6 @@
 #include "kernels/arrow/table/chunk_pages.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "arrow/util/config.h"
@@ -12,9 +11,10 @@
 namespace tfdata_ext {
 namespace {
 
-// Smaller pages are fetched through, since a request for each header would take
-// longer.
-constexpr int64_t kMinHoppedPageBytes = 16 << 10, kThroughBytes = 256 << 10;
+// Each header takes a request, so small pages, or very many, are fetched
+// through.
+constexpr int64_t kMinHoppedPageBytes = 1 << 10, kMaxHops = 128,
+                  kThroughBytes = 256 << 10;
 // Of one column at a time. The rest is fetched as it is read.
 constexpr int64_t kMaxEstimatedBytes = 32 << 20;
 
@@ -44,33 +44,15 @@ class OnePage : public arrow::io::InputStream {
   ChunkBytes::Bytes rest_;
 };
 
-struct PageRows {
-  int64_t count = 0;
-  bool begins_with_one = false;
-};
-
-// A row begins at each repetition level of 0.
-PageRows RowsOf(const parquet::DataPage& page, int16_t max_level) {
-  parquet::LevelDecoder decoder;
-  if (page.type() == parquet::PageType::DATA_PAGE) {
-    decoder.SetData(static_cast<const parquet::DataPageV1&>(page)
-                        .repetition_level_encoding(),
-                    max_level, page.num_values(), page.data(), page.size());
-  } else {
-    const int32_t bytes = static_cast<const parquet::DataPageV2&>(page)
-                              .repetition_levels_byte_length();
-    decoder.SetDataV2(std::min(bytes, page.size()), max_level,
-                      page.num_values(), page.data());
-  }
-  PageRows rows;
-  std::array<int16_t, 4096> levels;
-  for (int64_t done = 0, count; done < page.num_values(); done += count) {
-    count = decoder.Decode(levels.size(), levels.data());
-    if (count <= 0) throw Error(Error::kDataLoss, "a page has too few levels");
-    if (done == 0) rows.begins_with_one = levels[0] == 0;
-    rows.count += std::count(levels.data(), levels.data() + count, 0);
-  }
-  return rows;
+// The levels in front of a page of version 1, after their length.
+std::string_view TakeLevels(std::string_view& bytes) {
+  uint32_t size = 0;
+  if (bytes.size() >= sizeof(size))
+    std::memcpy(&size, bytes.data(), sizeof(size));
+  if (bytes.size() < sizeof(size) + uint64_t{size})
+    throw Error(Error::kDataLoss, "a page has too few levels");
+  return std::exchange(bytes, bytes.substr(sizeof(size) + size))
+      .substr(sizeof(size), size);
 }
 
 }  // namespace
@@ -86,19 +68,10 @@ Span BytesOf(const parquet::ColumnChunkMetaData& chunk) {
 class ChunkPages::Reader : public parquet::PageReader {
  public:
   Reader(ChunkPages& pages, const parquet::ReaderProperties& properties,
-         bool is_always_compressed)
-      : pages_(pages),
-        decompressor_(Open(stream_, kInt64Max, pages.chunk_->compression(),
-                           properties,
-#if ARROW_VERSION_MAJOR >= 25
-                           pages.column_,
-#endif
-                           is_always_compressed)) {
-  }
+         Keeping keeping)
+      : pages_(pages), properties_(properties), keeping_(keeping) {}
 
-  void set_max_page_header_size(uint32_t size) override {
-    decompressor_->set_max_page_header_size(size);
-  }
+  void set_max_page_header_size(uint32_t) override {}
 
   std::shared_ptr<parquet::Page> NextPage() override {
     try {
@@ -121,17 +94,26 @@ class ChunkPages::Reader : public parquet::PageReader {
       pages_.uses_dictionary_ = header.uses_dictionary;
       if (header.uses_dictionary && pages_.dictionary_.size() == 0)
         return Dictionary();
-      const auto page = Decompressed(next.offset, header);
-      const PageRows rows =
-          pages_.is_flat()
-              ? PageRows{header.values, true}
-              : RowsOf(static_cast<const parquet::DataPage&>(*page),
-                       pages_.column_.max_repetition_level());
-      if (rows.begins_with_one) {
+      if (header.values > pages_.chunk_->num_values() - next.values)
+        throw Error(Error::kDataLoss, "a column's pages have too many values");
+      const auto page =
+          Decompressed(next.offset, header, keeping_ == kKeepsAll);
+      int64_t rows = header.values;
+      bool begins_with_row = pages_.is_flat();
+      const auto contents = pages_.is_flat() || !pages_.range_.starts
+                                ? std::nullopt
+                                : pages_.ContentsOf(*page);
+      if (contents && counts_rows_) {
+        const PageRows own(*contents, pages_.column_.max_repetition_level());
+        rows = own.count;
+        begins_with_row = own.begins_with_one;
+      }
+      counts_rows_ &= contents.has_value();
+      if (begins_with_row) {
         pages_.found_.push_back(next);
         pages_.bytes_.Drop({pages_.dictionary_.end, next.offset});
       }
-      next = {next.offset + header.size, next.rows + rows.count,
+      next = {next.offset + header.size, next.rows + rows,
               next.values + header.values};
       return page;
     }
@@ -144,22 +126,39 @@ class ChunkPages::Reader : public parquet::PageReader {
     if (header.kind != PageHeader::kDictionary)
       throw Error(Error::kDataLoss, "a column lacks its dictionary");
     pages_.dictionary_ = {offset, offset + header.size};
-    return Decompressed(offset, header);
+    return Decompressed(offset, header, keeping_ != kKeepsNone);
   }
 
   std::shared_ptr<parquet::Page> Decompressed(int64_t offset,
-                                              const PageHeader& header) {
+                                              const PageHeader& header,
+                                              bool keeps) {
+    if (!decompressor_) {
+      decompressor_ =
+          Open(stream_, kInt64Max, pages_.chunk_->compression(), properties_,
+#if ARROW_VERSION_MAJOR >= 25
+               pages_.column_,
+#endif
+               pages_.is_always_compressed_);
+    }
     stream_->Set(pages_.bytes_.PageAt(offset, header.size));
     const auto page = decompressor_->NextPage();
     if (!page || (page->type() == parquet::PageType::DICTIONARY_PAGE) !=
                      (header.kind == PageHeader::kDictionary))
       throw Error(Error::kDataLoss, "a page's header is damaged");
+    if (keeps) {  // Each would write the next page over this one.
+      decompressor_.reset();
+      pages_.bytes_.LeaveLastPage();
+    }
     return page;
   }
 
   ChunkPages& pages_;
   const std::shared_ptr<OnePage> stream_ = std::make_shared<OnePage>();
-  const std::unique_ptr<parquet::PageReader> decompressor_;
+  const parquet::ReaderProperties& properties_;
+  const Keeping keeping_;
+  std::unique_ptr<parquet::PageReader> decompressor_;
+  // Until a page of lists has not told its rows.
+  bool counts_rows_ = true;
 };
 
 ChunkPages::ChunkPages(const InputFile& file,
@@ -175,13 +174,14 @@ ChunkPages::ChunkPages(const InputFile& file,
       is_always_compressed_(metadata.writer_version().VersionLt(
           parquet::ApplicationVersion::PARQUET_CPP_10353_FIXED_VERSION())),
       bytes_(file, BytesOf(*chunk_),
-             is_remote_ ? range.fetched.Take(key_, range.rows.begin)
+             is_remote_ ? range.fetched->Take(key_, range.rows.begin)
                         : HeldBytes()),
       next_{bytes_.chunk().begin, 0, 0} {
   if (is_flat() && chunk_->num_values() != group_rows_)
     throw Error(Error::kDataLoss, "a column has another length");
-  if (!is_remote_ && is_flat() && !range.starts.Find(key_, 0)) MapWholeChunk();
-  next_ = range.starts.Find(key_, range.rows.begin).value_or(next_);
+  if (!range.starts) return;
+  if (!is_remote_ && is_flat() && !range.starts->Find(key_, 0)) MapWholeChunk();
+  next_ = range.starts->Find(key_, range.rows.begin).value_or(next_);
 }
 
 PageStart ChunkPages::After(PageStart page, const PageHeader& header) const {
@@ -201,7 +201,7 @@ void ChunkPages::MapWholeChunk() {
   }
   if (page.values != chunk_->num_values())
     throw Error(Error::kDataLoss, "a column's pages have too many values");
-  range_.starts.Add(key_, starts);
+  range_.starts->Add(key_, starts);
 }
 
 bool ChunkPages::PassesOver(const PageHeader& header) {
@@ -209,7 +209,7 @@ bool ChunkPages::PassesOver(const PageHeader& header) {
     if (!is_flat() || next_.rows + header.values > range_.rows.begin)
       return false;
     found_.push_back(next_);
-    last_page_bytes_ = header.size;
+    last_passed_ = header;
   }
   next_ = After(next_, header);
   return true;
@@ -224,9 +224,16 @@ void ChunkPages::ListWanted(std::vector<arrow::io::ReadRange>* out) {
     if (header) continue;
     bytes_.Drop({data_start, next_.offset});
     const int64_t held = bytes_.HeldEnd(next_.offset) - next_.offset;
+    const int64_t pages = (range_.rows.begin - next_.rows) /
+                          std::max<int64_t>(last_passed_.values, 1);
     const bool hops =
-        last_page_bytes_ == 0 || last_page_bytes_ >= kMinHoppedPageBytes;
-    const int64_t size = hops ? ChunkBytes::kHeaderBytes : kThroughBytes;
+        last_passed_.values == 0 ||
+        (last_passed_.size >= kMinHoppedPageBytes && pages <= kMaxHops);
+    const int64_t size =
+        ChunkBytes::kHeaderBytes +
+        (hops ? 0
+              : std::min(SaturatingMultiply(pages, last_passed_.size),
+                         kThroughBytes));
     return bytes_.ListMissing({next_.offset, next_.offset + 16 * held + size},
                               out);
   }
@@ -271,27 +278,61 @@ int64_t ChunkPages::Begin() {
 }
 
 std::unique_ptr<parquet::PageReader> ChunkPages::MakeReader(
-    const parquet::ReaderProperties& properties) {
-  return std::make_unique<Reader>(*this, properties, is_always_compressed_);
+    const parquet::ReaderProperties& properties, Keeping keeping) {
+  return std::make_unique<Reader>(*this, properties, keeping);
+}
+
+std::optional<PageContents> ChunkPages::ContentsOf(
+    const parquet::Page& page) const {
+  PageContents contents;
+  contents.owner = page.buffer();
+  std::string_view& bytes = contents.values = std::string_view(*page.buffer());
+  if (page.type() == parquet::PageType::DICTIONARY_PAGE) {
+    contents.kind = PageContents::kDictionary;
+    contents.count =
+        static_cast<const parquet::DictionaryPage&>(page).num_values();
+    return contents;
+  }
+  contents.count = static_cast<const parquet::DataPage&>(page).num_values();
+  if (uses_dictionary_) contents.kind = PageContents::kIndices;
+  if (page.type() == parquet::PageType::DATA_PAGE_V2) {
+    const auto& own = static_cast<const parquet::DataPageV2&>(page);
+    const uint64_t first = uint32_t(own.repetition_levels_byte_length()),
+                   second = uint32_t(own.definition_levels_byte_length());
+    if (first + second > bytes.size())
+      throw Error(Error::kDataLoss, "a page has too few levels");
+    contents.repetitions = bytes.substr(0, first);
+    contents.definitions = bytes.substr(first, second);
+    bytes.remove_prefix(first + second);
+    return contents;
+  }
+  const auto& own = static_cast<const parquet::DataPageV1&>(page);
+  if (!is_flat()) {
+    if (own.repetition_level_encoding() != parquet::Encoding::RLE) return {};
+    contents.repetitions = TakeLevels(bytes);
+  }
+  if (column_.max_definition_level() > 0) {
+    if (own.definition_level_encoding() != parquet::Encoding::RLE) return {};
+    contents.definitions = TakeLevels(bytes);
+  }
+  return contents;
 }
 
 void ChunkPages::Finish() {
-  if (range_.rows.end == group_rows_ && is_flat() && next_.rows != group_rows_)
-    throw Error(Error::kDataLoss, "a column's pages have too many values");
   if (is_flat() && next_.rows < group_rows_) found_.push_back(next_);
-  range_.starts.Add(key_, found_);
+  range_.starts->Add(key_, found_);
   if (!is_remote_ || !range_.is_continued) return;
 
   HeldBytes left;
   const int64_t start =
-      range_.starts.Find(key_, range_.rows.end).value_or(next_).offset;
+      range_.starts->Find(key_, range_.rows.end).value_or(next_).offset;
   const Span rest = {start, bytes_.HeldEnd(start)};
-  if (rest.size() > 0 && range_.fetched.HasRoom(rest.size(), false))
+  if (rest.size() > 0 && range_.fetched->HasRoom(rest.size(), false))
     left[start] = bytes_.CopyOfHeld(rest);
   if (uses_dictionary_ && dictionary_.end <= start &&
-      range_.fetched.HasRoom(dictionary_.size(), true))
+      range_.fetched->HasRoom(dictionary_.size(), true))
     left[dictionary_.begin] = bytes_.CopyOfHeld(dictionary_);
-  range_.fetched.Put(key_, range_.rows.end, std::move(left));
+  range_.fetched->Put(key_, range_.rows.end, std::move(left));
 }
 
 }  // namespace tfdata_ext

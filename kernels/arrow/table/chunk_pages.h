@@ -1,6 +1,7 @@
 #ifndef TFDATA_EXT_KERNELS_ARROW_TABLE_CHUNK_PAGES_H_
 #define TFDATA_EXT_KERNELS_ARROW_TABLE_CHUNK_PAGES_H_
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "kernels/arrow/table/chunk_bytes.h"
 #include "kernels/arrow/table/table_file.h"
 #include "kernels/core/base/error.h"
+#include "kernels/core/parquet/column_decoder.h"
 #include "parquet/column_reader.h"
 #include "parquet/metadata.h"
 
@@ -20,9 +22,18 @@ Span BytesOf(const parquet::ColumnChunkMetaData& chunk);
 // holds its first row, with the dictionary only if they use it.
 class ChunkPages {
  public:
+  // Which pages stay valid after the next has been read.
+  enum Keeping { kKeepsNone, kKeepsDictionary, kKeepsAll };
+
   // The references must outlive this.
   ChunkPages(const InputFile& file, const parquet::FileMetaData& metadata,
              int group, int column, const RowRange& range);
+
+  const parquet::ColumnChunkMetaData& chunk() const { return *chunk_; }
+  int64_t group_rows() const { return group_rows_; }
+  double values_per_row() const {
+    return std::max(1.0 * chunk_->num_values() / (group_rows_ + 1e-9), 1.0);
+  }
 
   // For a store: lists what to fetch next, and give to Hold, until there is
   // nothing. Several columns can so wait for their requests together.
@@ -35,7 +46,10 @@ class ChunkPages {
   int64_t Begin();
   // From that page on. It must not outlive this.
   std::unique_ptr<parquet::PageReader> MakeReader(
-      const parquet::ReaderProperties& properties);
+      const parquet::ReaderProperties& properties,
+      Keeping keeping = kKeepsNone);
+  // Of one of its pages. Nothing if the levels are in the obsolete encoding.
+  std::optional<PageContents> ContentsOf(const parquet::Page& page) const;
   // Parquet's readers reword what they catch, which would make it damage.
   void RethrowFault() const {
     if (fault_) throw *fault_;
@@ -65,7 +79,7 @@ class ChunkPages {
   ChunkBytes bytes_;
   // The next page to read.
   PageStart next_;
-  int64_t last_page_bytes_ = 0;
+  PageHeader last_passed_;
   // The pages found to begin with a row.
   std::vector<PageStart> found_;
   // Once it has been read.

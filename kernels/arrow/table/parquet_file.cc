@@ -47,34 +47,61 @@ void AddColumns(const SchemaField& field, const ColumnPath& path, size_t step,
   }
 }
 
+using NextRows = std::function<std::shared_ptr<arrow::ArrayData>(int64_t)>;
+
+// A whole column chunk of a local file. It holds pages only from its first row
+// to its last, so a row group of one piece has one column's at a time.
+NextRows Direct(std::shared_ptr<const InputFile> file,
+                const ParquetColumns& columns, int group,
+                const DirectColumn::Kind& kind) {
+  struct State {
+    RowRange range = {};
+    std::optional<ChunkPages> pages;
+    std::optional<DirectColumn> column;
+    int64_t rows = 0;
+  };
+  return [=, &columns, &kind, state = std::make_shared<State>()](int64_t rows) {
+    if (state->rows == 0) {
+      state->pages.emplace(*file, *columns.metadata, group, kind.leaf,
+                           state->range);
+      state->column.emplace(kind, *state->pages, columns.properties);
+    }
+    if (!state->column)
+      throw Error(Error::kDataLoss, "a column has too few rows");
+    const auto array = state->column->Read(rows);
+    if ((state->rows += rows) >= state->pages->group_rows()) {
+      state->column.reset();
+      state->pages.reset();
+    }
+    return array;
+  };
+}
+
 // The pieces of one row group.
 class RowGroup {
  public:
   RowGroup(int64_t piece_rows, int64_t rows)
       : piece_rows_(piece_rows), rows_left_(rows) {}
 
-  bool KeepDictionary(const std::string& name, parquet::RowGroupReader& group,
-                      int column) {
-    auto reader = DictionaryColumn::Open(group, column);
-    if (!reader) return false;
-    dictionaries_.emplace_back(name, std::move(reader));
-    return true;
+  // For a column that libparquet's reader of batches is not to take.
+  void AddApart(std::string name, NextRows next) {
+    apart_.emplace_back(std::move(name), std::move(next));
   }
 
   void Open(std::unique_ptr<parquet::ParquetFileReader> file,
             parquet::ArrowReaderProperties properties, int group,
             const std::vector<int>& columns) {
+    file_ = std::move(file);  // Dictionary columns read through it.
+    if (columns.empty()) return;
     properties.set_batch_size(piece_rows_);
     reader_ = Unwrap(parquet::arrow::FileReader::Make(
-        DecodePool(), std::move(file), properties));
-    if (!columns.empty())
-      pieces_ = Unwrap(reader_->GetRecordBatchReader({group}, columns));
+        DecodePool(), std::move(file_), properties));
+    pieces_ = Unwrap(reader_->GetRecordBatchReader({group}, columns));
   }
 
   std::shared_ptr<arrow::RecordBatch> Next() {
     const auto piece = pieces_ ? Unwrap(pieces_->Next()) : nullptr;
-    if (dictionaries_.empty() || (pieces_ ? !piece : rows_left_ == 0))
-      return piece;
+    if (apart_.empty() || (pieces_ ? !piece : rows_left_ == 0)) return piece;
     const int64_t rows =
         piece ? piece->num_rows() : std::min(piece_rows_, rows_left_);
     rows_left_ -= rows;
@@ -82,8 +109,8 @@ class RowGroup {
         piece ? piece->schema()->fields() : arrow::FieldVector();
     arrow::ArrayDataVector columns =
         piece ? piece->column_data() : arrow::ArrayDataVector();
-    for (const auto& [name, column] : dictionaries_) {
-      columns.push_back(column->Read(rows));
+    for (const auto& [name, next] : apart_) {
+      columns.push_back(next(rows));
       fields.push_back(arrow::field(name, columns.back()->type));
     }
     return arrow::RecordBatch::Make(arrow::schema(fields), rows, columns);
@@ -92,10 +119,10 @@ class RowGroup {
  private:
   const int64_t piece_rows_;
   int64_t rows_left_;
+  std::unique_ptr<parquet::ParquetFileReader> file_;
   std::unique_ptr<parquet::arrow::FileReader> reader_;
   std::unique_ptr<arrow::RecordBatchReader> pieces_;
-  std::vector<std::pair<std::string, std::unique_ptr<DictionaryColumn>>>
-      dictionaries_;
+  std::vector<std::pair<std::string, NextRows>> apart_;
 };
 
 class ParquetFile : public TableFile {
@@ -138,6 +165,9 @@ class ParquetFile : public TableFile {
       if (!options.keeps_stored_types &&
           arrow::is_base_binary_like(field->field->type()->id()))
         read_.strings[field->column_index] = column[0];
+      const auto kind =
+          DirectColumn::Kind::Of(*field, *read_.metadata->schema());
+      if (kind && options.decodes_directly) read_.direct[kind->leaf] = *kind;
     }
     read_.leaves.assign(stored.begin(), stored.end());
   }
@@ -183,12 +213,13 @@ class ParquetFile : public TableFile {
   Pieces Decode(int64_t block, int64_t slice_rows) override {
     ExpectGroup(block);
     // Each read opens the file, so that none stays open however many there are.
-    const InputFile file(path_);
+    const auto file = std::make_shared<InputFile>(path_);
     // A page at a time, so that no column is in memory twice.
-    if (!file.object())
-      return ReadGroup(file.stream(), /*by_pages=*/true, block, slice_rows);
+    if (!file->object())
+      return ReadGroup(file, file->stream(), /*by_pages=*/true, block,
+                       slice_rows);
 
-    const auto stream = std::make_shared<ObjectStream>(file.object());
+    const auto stream = std::make_shared<ObjectStream>(file->object());
     const bool by_pages = stream->Expect(
         ChunksOf(block), piece_rows_ ? kSampleLeadBytes : kLeadBytes);
     const auto telling_faults = [stream](auto action) {
@@ -199,12 +230,14 @@ class ParquetFile : public TableFile {
         throw;
       }
     };
-    const Pieces pieces = telling_faults(
-        [&] { return ReadGroup(stream, by_pages, block, slice_rows); });
+    const Pieces pieces = telling_faults([&] {
+      return ReadGroup(nullptr, stream, by_pages, block, slice_rows);
+    });
     return [=] { return telling_faults(std::cref(pieces)); };
   }
 
-  Pieces ReadGroup(std::shared_ptr<arrow::io::RandomAccessFile> stream,
+  Pieces ReadGroup(const std::shared_ptr<InputFile>& local,
+                   std::shared_ptr<arrow::io::RandomAccessFile> stream,
                    bool by_pages, int block, int64_t slice_rows) const {
     const auto group = read_.metadata->RowGroup(block);
     int64_t piece_rows = PieceRows(block);
@@ -221,10 +254,25 @@ class ParquetFile : public TableFile {
     auto rows = std::make_shared<RowGroup>(piece_rows, group->num_rows());
     std::vector<int> expanded;
     for (const int column : read_.leaves) {
+      const auto direct = read_.direct.find(column);
+      if (local && direct != read_.direct.end() &&
+          direct->second.Suits(*group->ColumnChunk(column),
+                               group->num_rows())) {
+        rows->AddApart(direct->second.name,
+                       Direct(local, read_, block, direct->second));
+        continue;
+      }
       const auto found = read_.strings.find(column);
-      if (found == read_.strings.end() ||
-          !rows->KeepDictionary(found->second, *file->RowGroup(block), column))
+      const std::shared_ptr<DictionaryColumn> indices =
+          found == read_.strings.end()
+              ? nullptr
+              : DictionaryColumn::Open(*file->RowGroup(block), column);
+      if (indices) {
+        rows->AddApart(found->second,
+                       [=](int64_t count) { return indices->Read(count); });
+      } else {
         expanded.push_back(column);
+      }
     }
     rows->Open(std::move(file), read_.arrow_properties, block, expanded);
     return [rows] { return rows->Next(); };

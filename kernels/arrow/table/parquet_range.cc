@@ -160,13 +160,13 @@ class RangeReader {
 
   // Opens the next column or, from a store, fetches for several together.
   void OpenFrom(size_t first, std::deque<ChunkPages>* open) {
-    const auto group = columns_.metadata->RowGroup(group_);
-    const double share = 1.0 * range_.rows.size() / group->num_rows();
     double bytes = 0;
     do {
       const int leaf = columns_.leaves[first++];
-      open->emplace_back(file_, *columns_.metadata, group_, leaf, range_);
-      const auto chunk = group->ColumnChunk(leaf);
+      const ChunkPages& pages =
+          open->emplace_back(file_, *columns_.metadata, group_, leaf, range_);
+      const double share = 1.0 * range_.rows.size() / pages.group_rows();
+      const auto* const chunk = &pages.chunk();
       bytes += chunk->total_compressed_size() * share +
                std::max<double>(
                    1.0 * chunk->data_page_offset() - BytesOf(*chunk).begin, 0);
@@ -192,15 +192,25 @@ class RangeReader {
     current_ = &pages;
     std::vector<Array> pieces;
     try {
-      const std::function<Array(int64_t)> next = OpenColumn(leaf);
+      std::function<Array(int64_t)> next;
+      if (const auto kind = columns_.direct.find(leaf);
+          kind != columns_.direct.end() &&
+          kind->second.Suits(pages.chunk(), pages.group_rows())) {
+        const auto column = std::make_shared<DirectColumn>(kind->second, pages,
+                                                           columns_.properties);
+        column->Skip(std::exchange(before, 0));
+        next = [=](int64_t rows) { return column->Read(rows); };
+      } else {
+        next = OpenColumn(leaf);
+      }
       const auto take = [&](int64_t wanted) {
         const Array piece = next(std::min(wanted, piece_rows_));
         if (!piece || piece->length != std::min(wanted, piece_rows_))
           throw Error(Error::kDataLoss, "a column has too few rows");
         return piece;
       };
-      while (before > 0)
-        before -= take(std::min(before, RowsToDropAtOnce(leaf)))->length;
+      const int64_t dropped = kDroppedValues / pages.values_per_row() + 1;
+      while (before > 0) before -= take(std::min(before, dropped))->length;
       for (int64_t left = range_.rows.size(); left > 0; left -= piece_rows_)
         pieces.push_back(WithoutUnusedEntries(take(left), range_.rows.size()));
     } catch (...) {
@@ -209,13 +219,6 @@ class RangeReader {
     }
     pages.Finish();
     return pieces;
-  }
-
-  int64_t RowsToDropAtOnce(int leaf) const {
-    const auto group = columns_.metadata->RowGroup(group_);
-    const double values = group->ColumnChunk(leaf)->num_values();
-    return std::clamp(kDroppedValues * group->num_rows() / (values + 1), 1.0,
-                      1.0 * piece_rows_);
   }
 
   // The result gives so many of the next rows.

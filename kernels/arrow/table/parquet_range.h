@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/arrow/table/decode_pool.h"
+#include "kernels/arrow/table/direct_column.h"
 #include "kernels/arrow/table/table_file.h"
 #include "parquet/metadata.h"
 #include "parquet/properties.h"
@@ -22,6 +23,8 @@ struct ParquetColumns {
   std::vector<int> leaves;
   // The names of those that are strings and not nested.
   std::map<int, std::string> strings;
+  // Those that our own decoder may take.
+  std::map<int, DirectColumn::Kind> direct;
 };
 
 // For each row group, two estimates of its decoded size: of these columns, and

@@ -1,10 +1,12 @@
 #include "kernels/arrow/table/picked_rows.h"
 
 #include "arrow/array.h"
+#include "arrow/array/builder_binary.h"
 #include "arrow/array/concatenate.h"
 #include "arrow/compute/api_vector.h"
 #include "arrow/compute/exec.h"
 #include "arrow/record_batch.h"
+#include "arrow/util/byte_size.h"
 #include "kernels/arrow/base/result.h"
 #include "kernels/arrow/table/decode_pool.h"
 #include "kernels/arrow/table/normalize.h"
@@ -35,7 +37,25 @@ Array Picked(const Array& column, const std::vector<uint32_t>& rows) {
   return Unwrap(arrow::Concatenate(runs, DecodePool()))->data();
 }
 
+Array Copied(const Array& array) {
+  const arrow::BinaryViewArray views(array);
+  arrow::LargeBinaryBuilder builder(DecodePool());
+  Check(builder.Reserve(views.length()));
+  Check(builder.ReserveData(BytesOfViews(*array)));
+  for (const auto view : views)
+    view ? builder.UnsafeAppend(*view) : builder.UnsafeAppendNull();
+  return Unwrap(builder.Finish())->data();
+}
+
 }  // namespace
+
+int64_t BytesOfViews(const arrow::ArrayData& views) {
+  const auto* const first = views.GetValues<arrow::BinaryViewType::c_type>(1);
+  int64_t bytes = views.length * sizeof(*first);
+  for (int64_t row = 0; row < views.length; ++row)
+    bytes += views.IsValid(row) ? first[row].size() : 0;
+  return bytes;
+}
 
 std::shared_ptr<arrow::RecordBatch> PickedRows(
     const arrow::RecordBatch& batch, const std::vector<uint32_t>& rows) {
@@ -54,6 +74,9 @@ std::shared_ptr<arrow::RecordBatch> PickedRows(
 }
 
 Array WithoutUnusedEntries(Array array, int64_t rows) {
+  if (array->type->id() == arrow::Type::BINARY_VIEW &&
+      arrow::util::TotalBufferSize(*array) > BytesOfViews(*array) / 4 * 5)
+    return Copied(array);
   if (!array->dictionary || array->dictionary->length <= rows) return array;
   const Array indices = array->Copy();
   indices->type =

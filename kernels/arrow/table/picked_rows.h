@@ -15,9 +15,13 @@ namespace tfdata_ext {
 std::shared_ptr<arrow::RecordBatch> PickedRows(
     const arrow::RecordBatch& batch, const std::vector<uint32_t>& rows);
 
-// Decodes a dictionary that has more entries than the `rows` which share it.
+// Decodes a dictionary that has more entries than the `rows` which share it,
+// and copies valid views out of buffers that hold much else.
 std::shared_ptr<arrow::ArrayData> WithoutUnusedEntries(
     std::shared_ptr<arrow::ArrayData> array, int64_t rows);
+
+// Of the views themselves, and of the strings that they refer to.
+int64_t BytesOfViews(const arrow::ArrayData& views);
 
 }  // namespace tfdata_ext
 

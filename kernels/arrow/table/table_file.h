@@ -27,6 +27,9 @@ struct ReadOptions {
   // For Parquet, of which only a sample is then likely to be read. Zero leaves
   // it to the reader.
   int64_t piece_rows = 0;
+  // For Parquet: by our own decoder where it suits. Long strings are then
+  // views.
+  bool decodes_directly = false;
   // Whether local IPC may be read where it lies, by a caller that checks its
   // `origin` afterwards. Arrow's own functions trust validated offsets to stay.
   bool reads_in_place = false;
@@ -37,8 +40,9 @@ struct RowRange {
   Span rows;
   // Whether the rows after them are likely to be read next.
   bool is_continued;
-  PageStarts& starts;
-  FetchedAhead& fetched;
+  // Both may be null for all rows of a local file's row group.
+  PageStarts* starts;
+  FetchedAhead* fetched;
 };
 
 // Gives a block's rows in order, not validated, and then null.

@@ -53,8 +53,9 @@ RowLayout::RowLayout(const std::vector<Leaf>& leaves,
   for (const int size : {8, 4, 2, 1}) {
     for (size_t i = 0; i < outputs.size(); ++i) {
       const auto [first, count] = outputs[i];
+      if (count == 0) continue;
       const Leaf& leaf = leaves[first];
-      if (count == 0 || !leaf.dimensions.empty() ||
+      if (!leaf.dimensions.empty() || NarrowIds::Takes(&leaf, count) ||
           leaf.dtype == DType::kString || SizeOf(leaf.dtype) != size)
         continue;
       alignment = std::max(alignment, size);
@@ -63,10 +64,20 @@ RowLayout::RowLayout(const std::vector<Leaf>& leaves,
       for (int own = first; own < first + count; ++own, row_bytes_ += size) {
         offsets_[own] = row_bytes_;
         packed_leaves_.push_back(own);
-        is_covered_[own] = true;
-        for (const Leaf::Operand& operand : leaves[own].operands)
-          is_covered_[operand.column] = true;
       }
+    }
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const auto [first, count] = outputs[i];
+    if (count > 0 && NarrowIds::Takes(&leaves[first], count)) {
+      const int64_t end = ids_.Add(i, leaves, first, count, row_bytes_);
+      fields_[i] = {row_bytes_, end - row_bytes_};
+      row_bytes_ = end;
+    }
+    for (int own = first; own < first + count && HasOutput(i); ++own) {
+      is_covered_[own] = true;
+      for (const Leaf::Operand& operand : leaves[own].operands)
+        is_covered_[operand.column] = true;
     }
   }
   has_all_ = !std::count(is_covered_.begin(), is_covered_.end(), false);
@@ -141,6 +152,7 @@ void RowLayout::PackTile(const std::vector<RowRun>& rows,
       gather.Write(field, row_bytes / size);
     }
   }
+  ids_.Pack(rows, gather, out, row_bytes);
 }
 
 void RowLayout::Unpack(const char* const* rows, int64_t count,
@@ -181,6 +193,8 @@ void RowLayout::Unpack(const char* const* rows, int64_t count,
           std::memcpy(out + row * bytes, rows[row] + field.offset, bytes);
       });
     }
+    fetch_up_to(stop + kUnpackedRows);
+    ids_.Unpack(rows, first, stop, tensors);
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "kernels/core/table/ids.h"
+#include "kernels/core/table/row_layout.h"
 #include "kernels/core/table/tally.h"
 
 // TensorFlow exports this, but its header is not on the include path.
@@ -14,6 +15,10 @@ uint64_t Fingerprint64(const char* text, size_t size);
 
 namespace tfdata_ext {
 namespace {
+
+// A Stack of adjacent rows is written in tiles, since a whole column at a time
+// would visit each cache line once for each number in it.
+constexpr int64_t kMinTiledColumns = 4, kMinTiledRunRows = 16;
 
 // Rewrites and fusion copy a dataset, and the one for validation has the same
 // values. They all share one table.
@@ -231,6 +236,11 @@ tf::Tensor Conversion::ConvertOutput(const ConversionPlan::Output& output,
 
   if (leaf.dtype == DType::kString) {
     WriteStrings(leaf, &values);
+  } else if (output.leaf_count >= kMinTiledColumns && leaf.dimensions.empty() &&
+             !NarrowIds::Takes(&leaf, output.leaf_count) &&
+             gather_.shape()[0] > kMinTiledRunRows * int64_t(rows.size())) {
+    RowLayout(plan_.leaves, {{output.first_leaf, output.leaf_count}})
+        .Pack(rows, gather_, static_cast<char*>(values.data()));
   } else {
     for (int i = 0; i < output.leaf_count; ++i) {
       const int index = output.first_leaf + i;

@@ -1,4 +1,4 @@
-#include "kernels/core/table/page_header.h"
+#include "kernels/core/parquet/page_header.h"
 
 #include "kernels/core/base/error.h"
 
