@@ -18,9 +18,11 @@ from absl.flags import argparse_flags
 from benchmarks import (
     clicks,
     cores,
+    derived,
     fit,
     growth,
     harness,
+    heavy,
     lanes,
     lists,
     mixtures,
@@ -38,8 +40,9 @@ from benchmarks import (
 
 HEADLINE = [
     shuffled.shuffled_parquet,
-    shuffled.shuffled_stack,
-    shuffled.shuffled_tabular,
+    heavy.wide_stack,
+    heavy.embeddings,
+    heavy.blobs,
     series.windows,
     series.forecast,
     tables.tabular,
@@ -48,6 +51,11 @@ HEADLINE = [
     text.text,
 ]
 OTHERS = [
+    shuffled.shuffled_stack,
+    shuffled.shuffled_tabular,
+    shuffled.shuffled_records,
+    heavy.shuffled_blobs,
+    heavy.one_row_group,
     series.unfused_window,
     tables.strings,
     tables.dictionaries,
@@ -81,6 +89,7 @@ def parse_flags(arguments: list[str] | None) -> argparse.Namespace:
         "mixtures",
         "packing",
         "adapt",
+        "derived",
         "panels",
         "fit",
         "cores",
@@ -123,6 +132,11 @@ def run(options: argparse.Namespace) -> None:
     if "adapt" in chosen:
         with tempfile.TemporaryDirectory() as folder:
             record(clicks.measure_adapt(Path(folder), options.scale))
+    if "derived" in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            for speeds in derived.measure_speed(Path(folder), options.scale, CHECK_SCALE):
+                record(speeds)
+            results["buckets"] = derived.measure_memory(Path(folder), options.scale)
     for measure in panels.MEASURES if "panels" in chosen else ():
         record(measure(options.scale))
     for name in fit.FITS if "fit" in chosen else ():
@@ -175,6 +189,8 @@ def run(options: argparse.Namespace) -> None:
         with tempfile.TemporaryDirectory() as folder:
             results["growth"] = growth.measure_growth(Path(folder), options.scale)
         print("\n" + report.growth_table(results["growth"]))
+    if "derived" in chosen:
+        print("\n" + clicks.cost_table("adapt of 8 buckets", results["buckets"]))
     if "distinct" in chosen:
         with tempfile.TemporaryDirectory() as folder:
             results["distinct"] = clicks.measure_distinct(Path(folder), options.scale)

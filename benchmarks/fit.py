@@ -8,10 +8,12 @@ import keras
 import tensorflow as tf
 from keras import layers
 
-from benchmarks import series, tables, text
-from benchmarks.harness import REPEATS, Workload, compare, seconds
+from benchmarks import heavy, series, tables, text
+from benchmarks.harness import REPEATS, Contender, Workload, compare, seconds
 
 STEPS = 200
+_SCALE = 0.2
+_READY = "one ready batch repeated"
 
 
 def _tabular_model() -> keras.Model:
@@ -24,6 +26,18 @@ def _window_model() -> keras.Model:
     return keras.Sequential(
         [layers.Flatten(), layers.Dense(16, activation="relu"), layers.Dense(1)]
     )
+
+
+def _wide_model() -> keras.Model:
+    return keras.Sequential([layers.Dense(16, activation="relu"), layers.Dense(1)])
+
+
+def _wide_rows(folder: Path, scale: float) -> Workload:
+    # At full size, or the table would fit the buffer and be decoded only once.
+    workload = heavy.wide_stack(folder, scale / _SCALE)
+    ready = tf.data.Dataset.from_tensors(next(iter(workload.contenders[0].subject)))
+    workload.contenders.append(Contender(_READY, ready, "limit"))
+    return workload
 
 
 def _token_model() -> keras.Model:
@@ -43,6 +57,7 @@ def _predict_parity(ids: tf.Tensor) -> tuple:
 FITS: dict[str, tuple[Callable[[Path, float], Workload], Callable[[], keras.Model], Callable]] = {
     "forecast": (series.forecast, _window_model, lambda *pair: pair),
     "tabular": (tables.tabular, _tabular_model, _split_label),
+    "wide": (_wide_rows, _wide_model, lambda rows: (rows, rows[:, 0])),
     "tokens": (tables.tokens, _token_model, _predict_parity),
     "text": (text.text, _token_model, _predict_parity),
 }
@@ -50,8 +65,8 @@ FITS: dict[str, tuple[Callable[[Path, float], Workload], Callable[[], keras.Mode
 
 def measure_fit(name: str, folder: Path, scale: float) -> list[dict]:
     make_workload, make_model, to_pair = FITS[name]
-    workload = make_workload(folder, scale * 0.2)
-    contenders = [contender for contender in workload.contenders if contender.role != "limit"]
+    workload = make_workload(folder, scale * _SCALE)
+    contenders = [own for own in workload.contenders if own.role != "limit" or own.name == _READY]
     speeds = []
     for contender in contenders:
         steps = min(STEPS, workload.items // workload.batch_size)

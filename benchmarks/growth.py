@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from benchmarks import panels, series, tables, text
+from benchmarks import heavy, panels, series, tables, text
 from benchmarks.harness import consume, seconds
 
 
@@ -160,10 +160,7 @@ def _write_other_tables(folder: Path, scale: float) -> None:
     pq.write_table(floats, folder / "floats.parquet", row_group_size=len(floats))
     days = floats.append_column("day", pa.array(np.arange(len(floats)) * 100 // len(floats)))
     pq.write_table(days, folder / "days.parquet", row_group_size=-(-len(days) // 100))
-    rng, count = np.random.default_rng(0), int(100_000 * scale)
-    letters = pa.py_buffer(rng.integers(97, 123, count * 10_000, np.uint8))
-    strings = pa.Array.from_buffers(pa.binary(10_000), count, [None, letters]).cast(pa.string())
-    pq.write_table(pa.table({"text": strings}), folder / "strings.parquet")
+    heavy.write_documents(folder / "strings.parquet", scale)
 
 
 def measure_growth(folder: Path, scale: float) -> list[dict]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import grain
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -24,6 +25,7 @@ from benchmarks.tables import (
 )
 
 POOL_BYTES = 256 << 20
+PEER_BATCHES = 100
 FEATURES = [f"f{i}" for i in range(16)]
 
 
@@ -76,6 +78,47 @@ def shuffled_parquet(folder: Path, scale: float) -> Workload:
 def shuffled_stack(folder: Path, scale: float) -> Workload:
     path = write_parquet(random_table(ROWS * scale), folder / "table.parquet")
     return against_pools(path, (tfe.Stack(FEATURES), "label"), _permuted_stack)
+
+
+def shuffled_records(folder: Path, scale: float) -> Workload:
+    """The peers that read a row at a time hold fewer rows, which does not slow them."""
+    table = random_table(ROWS * scale)
+    ours = tfe.ArrowDataset(
+        write_parquet(table, folder / "table.parquet"), batch_size=BATCH, shuffle=True
+    )
+    table = table.slice(0, PEER_BATCHES * BATCH)
+    with tf.io.TFRecordWriter(str(folder / "table.tfrecord")) as writer:
+        for row in table.to_pylist():
+            example = tf.train.Example()
+            for name in FEATURES:
+                example.features.feature[name].float_list.value.append(row[name])
+            example.features.feature["label"].int64_list.value.append(row["label"])
+            writer.write(example.SerializeToString())
+    features = {
+        name: tf.io.FixedLenFeature([], spec.dtype) for name, spec in ours.element_spec.items()
+    }
+    records = (
+        tf.data.TFRecordDataset(str(folder / "table.tfrecord"))
+        .shuffle(10_000)
+        .batch(BATCH)
+        .map(lambda own: tf.io.parse_example(own, features), num_parallel_calls=tf.data.AUTOTUNE)
+    )
+    # Rows in memory, and no threads, which only contend for the GIL here.
+    batches = grain.MapDataset.source(table.to_pylist()).shuffle(0).batch(BATCH)
+    in_turn = grain.ReadOptions(num_threads=0, prefetch_buffer_size=0)
+    by_grain = tf.data.Dataset.from_generator(
+        lambda: batches.to_iter_dataset(in_turn), output_signature=ours.element_spec
+    )
+    contenders = [
+        Contender(OURS, ours, "ours"),
+        Contender(
+            "TFRecord + shuffle(10,000) + parse_example",
+            records.prefetch(tf.data.AUTOTUNE),
+            timed_batches=PEER_BATCHES,
+        ),
+        Contender("Grain, from rows in memory", by_grain, timed_batches=PEER_BATCHES),
+    ]
+    return Workload("rows", int(ROWS * scale), BATCH, contenders, is_shuffled=True)
 
 
 def shuffled_tabular(folder: Path, scale: float) -> Workload:
