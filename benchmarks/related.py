@@ -65,7 +65,7 @@ def _from_copy(path: Path) -> tf.data.Dataset:
 def by_duckdb(folder: Path) -> tf.data.Dataset:
     with duckdb.connect() as database:
         # Within this, it spills to the folder.
-        database.execute(f"SET memory_limit = '6GB'; SET temp_directory = '{folder}/spilled'")
+        database.execute(f"SET memory_limit = '5GB'; SET temp_directory = '{folder}/spilled'")
         database.execute("SET preserve_insertion_order = false")
         database.execute(f"""
             COPY (

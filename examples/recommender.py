@@ -140,7 +140,8 @@ def run(options: argparse.Namespace) -> tuple[float, float]:
     past = {"movie": [50, 172], "rating": [5, 5], "second": [893_000_000, 893_000_030]}
     request = {"user": tf.constant([1], tf.int64), "second": tf.constant([893_000_060], tf.int64)}
     request["history"] = {name: tf.ragged.constant([own], tf.int64) for name, own in past.items()}
-    (next_movies,) = tf.saved_model.load(str(options.out / "served")).recommend(request).numpy()
+    loaded = tf.saved_model.load(str(options.out / "served"))
+    (next_movies,) = loaded.recommend(request).numpy()
     titles = {row["movie"]: row["title"] for row in pq.read_table(tables["movies"]).to_pylist()}
     seen, advised = ([titles[own] for own in ids] for ids in (past["movie"], next_movies[:3]))
     print(f"Served: after {seen}, {advised}.")

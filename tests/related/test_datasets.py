@@ -213,4 +213,5 @@ def test_a_served_lookup_is_saved_with_its_table(tmp_path):
     request = tf.nest.map_structure(
         tf.constant, {k: np.array(v, object if k == "shop" else "i4") for k, v in request.items()}
     )
-    assert plain(tf.saved_model.load(str(tmp_path)).price(request)) == [1, 1, 3, None, 2]
+    loaded = tf.saved_model.load(str(tmp_path))
+    assert plain(loaded.price(request)) == [1, 1, 3, None, 2]

@@ -29,7 +29,8 @@ SERVE = """
         for name in ("movie", "rating", "second")
     }
     for folder in sys.argv[2:]:
-        np.save(f"{folder}/served.npy", tf.saved_model.load(f"{folder}/served").recommend(request))
+        served = tf.saved_model.load(f"{folder}/served")
+        np.save(f"{folder}/served.npy", served.recommend(request))
 """
 STEP = 10
 
