@@ -18,6 +18,7 @@ import tensorflow as tf
 import tfdata_ext as tfe
 from tests import table_files
 from tests.helpers import check_checkpoints, elements, plain, with_threads
+from tests.storage.delta_writer import DeltaWriter
 
 COUNT = 24
 EVENTS = pa.table(
@@ -120,6 +121,56 @@ def test_delta_tables_and_partitions(tmp_path):
     )
 
 
+def test_a_history_has_the_files_that_a_filter_prunes_and_no_deleted_row(tmp_path):
+    writer = DeltaWriter(tmp_path, EVENTS.schema, partition_by=["item"])
+    paths = [writer.append(EVENTS.filter(pc.field("item") == item)) for item in range(5)]
+    writer.delete(paths[2], [1])  # The event at 7.
+    past = tfe.History("at", 3, by="user", time="at")
+    dataset = tfe.ArrowDataset(tmp_path, ("at", past), filter=pc.field("item") == 3)
+    assert dict(elements(dataset)) == {
+        3: [0, 0, 0],
+        8: [2, 5, 0],
+        13: [1, 4, 10],
+        18: [9, 12, 15],
+        23: [14, 17, 20],
+    }
+
+
+def test_padded_rows_are_zero_and_a_mask_is_no_weight():
+    tags = tfe.History(
+        (tfe.Category("user", [0, 1, 2], unknown=0), tfe.Observed()), 1, by="item", time="at"
+    )
+    options = {"tables": {"items": ITEMS}, "batch_size": COUNT + 1, "pad_remainder": True}
+    ((past, prices, weights),) = elements(
+        tfe.ArrowDataset(EVENTS, (tags, PRICE, tfe.Observed()), **options)
+    )
+    assert [own[-2:] for own in (*past, prices, weights)] == [
+        [[0], [0]],
+        [[True], [False]],
+        [30, 0],
+        [True, False],
+    ]
+    with pytest.raises(ValueError, match="Observed"):
+        tfe.ArrowDataset(EVENTS, (tags, PRICE), **options)
+    # This shard has no row.
+    options |= {"batch_size": 1, "shard": (2, 0)}
+    assert elements(tfe.ArrowDataset(EVENTS[:1], [tags, PRICE], **options)) == [
+        {"history": ([[0]], [[False]]), "price": [0]}
+    ]
+
+
+def test_derived_columns_of_a_side_table():
+    times = np.array([0, 3600, 7200, 0, 0], "M8[s]")
+    tables = {"items": ITEMS.append_column("listed", pa.array(times))}
+    bucket, hour = tfe.Bucket("price", count=2), tfe.Calendar("hour", of="listed")
+    columns = (bucket, hour, tfe.Cross([bucket, hour], 1000))
+    joined = EVENTS.join(tables["items"], "item").sort_by("at")
+    (expected,) = elements(tfe.ArrowDataset(joined, tfe.adapt(columns, joined), batch_size=99))
+    lookup = tfe.adapt(tfe.Lookup("items", columns, on="item"), EVENTS, tables=tables)
+    assert elements(tfe.ArrowDataset(EVENTS, lookup, tables=tables, batch_size=99)) == [expected]
+    assert plain(tfe.Encoder(lookup, tables=tables)(EVENTS)) == expected
+
+
 def test_hugging_face_rows_count_as_they_were_selected():
     events = datasets.Dataset(EVENTS).shuffle(seed=1).filter(lambda row: row["user"] != 1)
     tables = {"items": datasets.Dataset(ITEMS).select([4, 3, 2, 1, 0])}
@@ -209,9 +260,7 @@ def test_a_served_lookup_is_saved_with_its_table(tmp_path):
     spec = {"shop": tf.TensorSpec([None], tf.string), "day": tf.TensorSpec([None], tf.int32)}
     served.price = tf.function(lambda rows: served.encode(rows), input_signature=[spec])
     tf.saved_model.save(served, str(tmp_path))
-    request = {"shop": SALES["shop"].to_pylist(), "day": pc.cast(SALES["day"], "int32").to_pylist()}
-    request = tf.nest.map_structure(
-        tf.constant, {k: np.array(v, object if k == "shop" else "i4") for k, v in request.items()}
-    )
+    request = {"shop": SALES["shop"], "day": SALES["day"].cast("int32")}
+    request = {name: tf.constant(own.to_pylist()) for name, own in request.items()}
     loaded = tf.saved_model.load(str(tmp_path))
     assert plain(loaded.price(request)) == [1, 1, 3, None, 2]

@@ -280,3 +280,17 @@ def test_a_server_takes_a_newer_table():
     columns = tfe.adapt(about(tfe.Category("kind")), EVENTS, tables=TABLES)
     newer = {"items": {"item": ["new"], "kind": ["refill"]}}
     assert plain(tfe.Encoder(columns, tables=newer)({"item": ["new", "pen"]})) == [3, 0]
+
+
+def test_a_request_may_hold_its_events_as_a_list_of_structs():
+    events = [[{"at": 1, "tags": None}, {"at": None, "tags": []}, {"at": 2, "tags": ["a"]}], None]
+    history = past((tfe.IsNull("tags"), tfe.Column("tags", fill="")))
+    encoded = tfe.Encoder(history)(pa.table({"at": [5, 5], "history": events}))
+    assert plain(encoded) == ([[True, False], [False, False]], [[[], [b"a"]], [[], []]])
+
+
+def test_a_new_user_has_no_events():
+    history = past((tfe.Category("item", ["pen"]), tfe.Age(), tfe.Observed()))
+    for none in ([[]], tf.ragged.constant([[]]), [None]):
+        request = {"at": [5], "history": {"item": none, "at": none}}
+        assert plain(tfe.Encoder(history)(request)) == ([[0, 0]], [[0, 0]], [[False, False]])
