@@ -82,5 +82,5 @@ def survey_of_events(survey: Survey, relation: Relation, planner: Planner) -> Su
 
     side = relation.side
     events = side, relation.own_probe.time, relation.side_probe.time
-    fields = vars(pass_over(events)) | {"planner": planner, "table": side.name, "scope": (events,)}
-    return _EventSurvey(**fields, counting=pass_over(side.name))
+    own = dataclasses.replace(pass_over(events), planner=planner, table=side.name, scope=(events,))
+    return _EventSurvey(**vars(own), counting=pass_over(side.name))

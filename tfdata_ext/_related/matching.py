@@ -65,14 +65,14 @@ def _nanoseconds(span: Any) -> int | None:
     unit, step = np.datetime_data(span.dtype)
     if np.isnat(span) or unit not in ("W", "D", "h", "m", "s", "ms", "us", "ns"):
         raise ValueError(f"max_age must be of a fixed length, such as days, got {span!r}.")
-    tick = int(np.timedelta64(1, unit).astype("m8[ns]").astype(np.int64))
+    tick = int(np.array(1, f"m8[{unit}]").astype("m8[ns]").astype(np.int64))
     return int(span.astype(np.int64)) * step * tick
 
 
 def checked_max_age(max_age: Any) -> Any:
     if max_age is None:
         return None
-    size = _nanoseconds(max_age)
+    size: Any = _nanoseconds(max_age)
     if size is None:
         if isinstance(max_age, bool) or not isinstance(max_age, numbers.Real):
             raise TypeError(f"max_age must be a timedelta or a number, got {max_age!r:.200}.")
@@ -236,7 +236,8 @@ def relation_of(
         for own, other in pairs_of(key) + pairs_of(time)
     ]
     _check_lists(reader, [own for own, _ in pairs], [other for _, other in pairs], size)
-    clock, times = None, [None, None]
+    clock = None
+    times: list[Leaf | None] = [None, None]
     if time is not None:
         own, other = pairs.pop()
         clock = clock_of(reader, own, other, max_age)

@@ -67,12 +67,16 @@ def _given_events(name: str, request: Request) -> tuple[_Events, tf.Tensor]:
     def flat(raw: RawColumn) -> RawColumn:
         lists, message = lists_of(raw), f'"{raw.name}" and "{first.name}" differ in their lengths.'
         is_same = lists.row_splits == lists_of(first).row_splits
+        # Where the events came as structs, each has a flag for a member that is a null list.
+        members = None if raw.is_null_member is None else _as_ragged(raw.is_null_member).values
+        is_by_event = members is not None and members.shape.rank == 1
         return dataclasses.replace(
             raw,
             name=raw.name.removeprefix(f"{name}."),
             values=checked(lists.values, is_same, message),
             is_null=_as_ragged(raw.is_null).values,
-            is_null_row=None,
+            is_null_row=members if is_by_event and lists.shape.rank > 2 else None,
+            is_null_member=None if is_by_event else members,
             # Python's empty lists have no type.
             is_all_null=raw.is_all_null or lists.flat_values.shape.num_elements() == 0,
         )

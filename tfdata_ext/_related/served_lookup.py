@@ -55,7 +55,8 @@ class _HeldColumn(_Held):
     def __init__(self, raw: RawColumn) -> None:
         tensors = {name: own for name, own in vars(raw).items() if tf.is_tensor(own)}
         super().__init__(tensors)
-        self._make = functools.partial(RawColumn, **vars(raw) | dict.fromkeys(tensors))
+        others = {name: own for name, own in vars(raw).items() if name not in tensors}
+        self._make = functools.partial(RawColumn, **others)
 
     def column(self) -> RawColumn:
         return self._make(**self.read())

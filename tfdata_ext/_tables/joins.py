@@ -27,7 +27,8 @@ from tfdata_ext._tables.relations import (
 
 Route = tuple[Relation, ...]
 # As Piece::Kind in the kernels.
-_COLUMN, _KINDS = 0, {Matched: 1, EventAge: 2}
+_COLUMN = 0
+_KINDS: dict[type, int] = {Matched: 1, EventAge: 2}
 # What a row takes while its table is sorted, and afterwards.
 _SORTING_BYTES, _INDEX_BYTES = 24, 12
 
@@ -135,9 +136,10 @@ class Join:
         self.identity = signature([side.digest for side in self._sides.values()])
 
     def _columns_at(self, route: Route) -> _Columns:
-        if not route:
-            return self._own
-        return self._sides.setdefault((route[-1].side, route[-1].side_probe), _Side(route[-1]))
+        return self._side_of(route[-1]) if route else self._own
+
+    def _side_of(self, relation: Relation) -> _Side:
+        return self._sides.setdefault((relation.side, relation.side_probe), _Side(relation))
 
     def _number_of(self, route: Route) -> int | None:
         """A relation comes after those that lead to it."""
@@ -147,7 +149,7 @@ class Join:
             relation, parent = route[-1], self._number_of(route[:-1])
             is_resolved = parent is not None and not relation.sizes
             first = self._columns_at(route[:-1]).place_of(relation.own_probe, is_resolved)
-            side = self._columns_at(route)
+            side = self._side_of(relation)
             self._relations[route] = {
                 "side": list(self._sides.values()).index(side),
                 "parent": parent,

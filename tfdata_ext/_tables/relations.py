@@ -89,7 +89,7 @@ class Relation:
         if isinstance(leaf, RelatedLeaf):
             return dataclasses.replace(leaf, route=(self, *leaf.route))
         # A side table's rows are always converted as a batch.
-        fields = _fields_of(leaf) | {"has_declared_shape": False, "operands": ()}
+        fields: dict[str, Any] = {**_fields_of(leaf), "has_declared_shape": False, "operands": ()}
         if isinstance(leaf, ObservedLeaf):
             fields |= {"derivation": Matched(), "marks_nulls": True}  # No rule for nulls applies.
         return RelatedLeaf(**fields, route=(self,), side_operands=leaf.operands)
@@ -129,7 +129,7 @@ class RelatedLeaf(Leaf):
         return [leaf.path for leaf in self.route[0].own_probe.leaves]
 
     def on_side(self) -> Leaf:
-        return Leaf(**_fields_of(self) | {"operands": self.side_operands})
+        return dataclasses.replace(Leaf(**_fields_of(self)), operands=self.side_operands)
 
 
 def padding_of(leaf: Leaf) -> bytes:
