@@ -1,5 +1,6 @@
 """A mount that fails for a moment, and an environment that changes, under a reader."""
 
+import ctypes
 import os
 import subprocess
 from pathlib import Path
@@ -53,3 +54,13 @@ def test_the_environment_works_as_before(monkeypatch):
     lines = subprocess.check_output(["env", "-0"]).decode(errors="replace").split("\0")
     expected = [f"{names[0]}=é=new", *(f"{name}=old" for name in names[2:])]
     assert [line for line in lines if line.startswith("TFDATA_EXT_TEST_")][-499:] == expected
+
+
+def test_the_list_that_getenv_walks_is_never_freed(monkeypatch):
+    monkeypatch.setenv("TFDATA_EXT_FIRST", "x")
+    address = ctypes.c_void_p.in_dll(ctypes.CDLL(None), "environ").value
+    walked = (ctypes.c_void_p * 2).from_address(address)  # Where malloc links what is freed.
+    before = list(walked)
+    for i in range(3000):
+        monkeypatch.setenv(f"TFDATA_EXT_MORE_{i}", "x")
+    assert list(walked) == before
