@@ -35,7 +35,10 @@ class Backup:
         header = {"epochs": self.epochs, "data": self.data, "model": self.model, "arrays": arrays}
         lines = f"tfdata_ext backup {_VERSION}\n{json.dumps(header)}\n".encode()
         digest = hashlib.sha256()
-        for piece in (lines, *(array.ravel().view(np.uint8).data for array in self.arrays)):
+        for piece in (
+            memoryview(lines),
+            *(array.ravel().view(np.uint8).data for array in self.arrays),
+        ):
             digest.update(piece)
             yield piece
         yield digest.digest()
