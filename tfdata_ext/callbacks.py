@@ -84,7 +84,7 @@ class Resume(keras.callbacks.Callback):
         unseeded += [
             type(source.dataset).__name__
             for source in self._sources
-            if source.reading.shuffle and not (self._files or source.state.is_seed_repeatable)
+            if source.reading.is_random and not (self._files or source.state.is_seed_repeatable)
         ]
         for kind in unseeded:
             name = "sample_from_datasets or random" if kind == "random" else kind

@@ -13,7 +13,6 @@ from tfdata_ext._base.eager import eagerly
 from tfdata_ext._base.indexed_dataset import shard_bounds
 from tfdata_ext._base.native import ops
 from tfdata_ext._base.reading import Reading
-from tfdata_ext._base.signature import signature
 from tfdata_ext._columns.leaves import Leaf, Output
 from tfdata_ext._columns.planner import flat_outputs
 from tfdata_ext._lists.lists import Lists
@@ -100,20 +99,16 @@ class ListItems:
         sizes = np.ceil(rows * row_bytes.astype(float) / np.maximum(counts, 1))
         return counts, np.minimum(sizes, 2**62).astype(np.int64)
 
-    def _list_parts(self) -> list[Any]:
+    def list_parts(self) -> list[Any]:
+        """What tells these lists from others of the same rows, for any shard."""
         places = [output.place for output in self.form.outputs]
         return [self.lists.digest, self.form.size, self.form.time is not None, places]
-
-    @functools.cached_property
-    def identity(self) -> int:
-        """As that of TableItems."""
-        return signature(self.of_rows.identity, self._list_parts())
 
     def element_spec(self, batch_shape: list[int | None]) -> Any:
         return self.form.element_spec(batch_shape)
 
     def signature_parts(self, is_batched: bool) -> list[Any]:
-        return [self.of_rows.signature_parts(is_batched=True), self._list_parts()]
+        return [self.of_rows.signature_parts(is_batched=True), self.list_parts()]
 
     def make_variant(self, is_batched: bool, **arguments: Any) -> tf.Tensor:
         fields = {"lists": self._fields, "row_bytes": self._list_bytes}

@@ -16,9 +16,11 @@ from tfdata_ext._base.source_state import SourceState
 from tfdata_ext._columns.leaves import Output
 from tfdata_ext._columns.plan_signature import plan_signature
 from tfdata_ext._columns.planner import flat_outputs
+from tfdata_ext._lists.items import ListItems
 from tfdata_ext._order.row_forms import Padding, is_padded
 from tfdata_ext._tables.items import TableItems
 from tfdata_ext._tables.parts import TableVersion
+from tfdata_ext._tables.relations import padding_of
 from tfdata_ext._timeseries.items import WindowItems
 
 # Backups depend on it.
@@ -108,6 +110,45 @@ def _ragged(output: Output) -> Output:
     if not _padding_of(output) or any(own.size is not None and not own.is_fixed for own in levels):
         return output
     return output.map_leaves(lambda leaf: dataclasses.replace(leaf, pad=None, pad_multiple=1))
+
+
+@contents.register
+def _(items: ListItems) -> list[Any]:
+    return [contents(items.of_rows), items.list_parts()]
+
+
+@versions.register
+def _(items: ListItems) -> list[TableVersion]:
+    return versions(items.of_rows)
+
+
+@without_padding.register
+def _(items: ListItems) -> tuple[Any, list[Padding | None]]:
+    size = items.form.size
+    return items, [
+        _padding_of(output) if output.place else _list_padding(output, size)
+        for output in items.form.outputs
+    ]
+
+
+@with_own_state.register
+def _(items: ListItems, reading: Reading) -> Any:
+    return ListItems(items.lists, items.form, reading, items.buffer_bytes)
+
+
+def _list_padding(output: Output, size: int | None) -> Padding | None:
+    """`mix` fills all free dimensions of a dense tensor with one value, and none of a ragged."""
+    rows, (padding, *others) = output.spec([None]), dict.fromkeys(map(padding_of, output.leaves))
+    if size is not None:
+        if (own := _padding_of(output)) is None or own.value == padding:
+            return own
+    elif isinstance(rows, tf.TensorSpec) and not is_padded(rows) and not others:
+        return Padding(padding, 1)
+    advice = "Give the ListDataset a size" if size is None else "Give that column a shape"
+    raise ValueError(
+        f'mix cannot pad the lists of "{output.leaves[0].label}" as their own batch_size would. '
+        f"{advice}, or pass batch_size to each input instead."
+    )
 
 
 @contents.register

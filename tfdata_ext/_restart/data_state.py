@@ -133,7 +133,7 @@ class DataState:
         return position, [] if new_data else differences
 
     def _take_seed(self, source: Source, old: dict[str, Any], now: dict[str, Any]) -> list[str]:
-        if not (old["shuffle"] and now["shuffle"]):
+        if not source.reading.is_random or old["shuffle"] != now["shuffle"]:
             return []
         seeds, count = old["seeds"], len(now["seeds"])
         if len(seeds) != count:
