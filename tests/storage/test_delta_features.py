@@ -70,6 +70,18 @@ def test_no_choice_of_rows_brings_a_deleted_one_back(thinned):
     check_checkpoints(lambda: tfe.ArrowDataset(folder, batch_size=8, shuffle=True, seed=1))
 
 
+def test_as_a_side_table_and_as_its_own_history(thinned, tmp_path):
+    found = tfe.Lookup("side", tfe.Observed(), on="id")
+    rows = tfe.ArrowDataset(numbered(0, 30), found, tables={"side": thinned.folder})
+    assert elements(rows) == [number in LIVE for number in range(30)]
+    writer = DeltaWriter(tmp_path / "events", IDS.append(pa.field("day", "i8")), "name", ["day"])
+    for day in (0, 1):
+        writer.delete(writer.append([{"id": 7, "day": day}, {"id": 7, "day": day}]), [0])
+    past = tfe.History(tfe.Observed(), 3, by="id", time="day")
+    last_day = tfe.ArrowDataset(writer.folder, past, filter=pc.field("day") == 1)
+    assert elements(last_day) == [[True, False, False]]
+
+
 def test_a_deleted_row_is_no_fault_and_a_file_may_lose_all(tmp_path):
     writer = DeltaWriter(tmp_path, IDS)
     writer.delete(writer.append(numbered(0, 2)), [0, 1])
