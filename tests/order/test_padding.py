@@ -140,3 +140,14 @@ def test_a_padded_dataset_is_made_in_a_function():
         return rows.reduce(tf.zeros([2], tf.int64), lambda _, batch: batch)
 
     assert last().numpy().tolist() == [3, 0]
+
+
+def test_keys_in_any_encoding(tmp_path):
+    ids = pa.array(["a", "b", "b"])
+    encoded = [ids, ids.dictionary_encode(), ids.cast(pa.string_view()), pc.run_end_encode(ids)]
+    for i, column in enumerate(encoded):
+        table = pa.table({"id": column, "x": [1, 2, 3]})
+        assert tfe.ArrowDataset(table, "x").keys(["id"])["id"].to_pylist() == ["a", "b", "b"]
+        if i < 2:
+            pq.write_table(table, tmp_path / f"{i}.parquet")
+    assert tfe.ArrowDataset(tmp_path, "x").keys(["id"])["id"].to_pylist() == ["a", "b", "b"] * 2

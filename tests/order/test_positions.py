@@ -3,6 +3,7 @@
 import pytest
 import tensorflow as tf
 
+import tfdata_ext as tfe
 from tests import pipelines
 from tests.helpers import elements, plain
 
@@ -44,3 +45,16 @@ def test_an_older_iterator_leaves_the_place_that_was_sought(folder, kind):
     unbroken = [first, *elements(older)]
     assert len(unbroken) == 15
     assert elements(source) == unbroken[7:10]
+
+
+@pytest.mark.parametrize("ahead", [0, 1])
+def test_a_zip_stays_paired_after_one_input_was_read_alone(ahead):
+    table = {"x": list(range(50)), "y": list(range(50))}
+    inputs = [tfe.ArrowDataset(table, name, batch_size=50, **OPTIONS) for name in "xy"]
+    next(iter(inputs[ahead]))
+    zipped = tf.data.Dataset.zip(*inputs)
+    epochs = [
+        (x.tolist(), y.tolist()) for _ in "12" for x, y in zipped.repeat(2).as_numpy_iterator()
+    ]
+    assert all(x == y for x, y in epochs)
+    assert len({tuple(x) for x, _ in epochs}) == 4

@@ -52,6 +52,17 @@ def test_auto_follows_tf_config(monkeypatch, kind, index, shard):
     assert elements(tfe.ArrowDataset(TABLE, "x", shard="auto", shuffle=True, seed=1)) == expected
 
 
+def test_a_master_is_a_chief(monkeypatch):
+    join_job(monkeypatch, "master", 0, master=1, worker=3)
+    assert elements(tfe.ArrowDataset(TABLE, "x", shard="auto")) == list(range(16))
+
+
+def test_a_task_that_its_cluster_lacks(monkeypatch):
+    join_job(monkeypatch, "worker", 2, worker=2)
+    with pytest.raises(ValueError, match="is worker 2, but its cluster has 2"):
+        tfe.ArrowDataset(TABLE, shard="auto")
+
+
 def test_a_tf_config_that_is_no_json(monkeypatch):
     monkeypatch.setenv("TF_CONFIG", "{'cluster'")
     with pytest.raises(ValueError, match="TF_CONFIG is"):

@@ -10,6 +10,8 @@ import tensorflow as tf
 from tfdata_ext._base import tf_private
 
 Share = tuple[int, int]
+# "master" is an older name of the chief.
+_TRAINERS = ("chief", "master", "worker")
 
 
 def _keras_distribution() -> Any:
@@ -26,10 +28,15 @@ def _jax_process() -> Share | None:
 
 
 def _cluster_process(cluster: dict[str, Any], kind: str | None, index: int | None) -> Share | None:
-    chiefs, workers = (len(cluster.get(own, ())) for own in ("chief", "worker"))
-    if kind not in ("chief", "worker") or not 0 <= (index or 0) < len(cluster.get(kind, ())):
+    trainers = [(own, i) for own in _TRAINERS for i in range(len(cluster.get(own, ())))]
+    if kind not in _TRAINERS or not cluster:
         return None  # Such as an evaluator, which reads everything.
-    return chiefs + workers, (index or 0) + chiefs * (kind == "worker")
+    if (kind, index or 0) not in trainers:
+        raise ValueError(
+            f"This process is {kind} {index}, but its cluster has {len(cluster.get(kind, ()))} of "
+            "those, numbered from 0. Mend TF_CONFIG, or the strategy's cluster resolver."
+        )
+    return len(trainers), trainers.index((kind, index or 0))
 
 
 def _configured_process() -> Share | None:
@@ -37,14 +44,14 @@ def _configured_process() -> Share | None:
     try:
         config = json.loads(text)
         task = config.get("task", {})
-        return _cluster_process(
-            config.get("cluster", {}), task.get("type"), int(task.get("index", 0))
-        )
+        cluster = {kind: list(hosts) for kind, hosts in config.get("cluster", {}).items()}
+        kind, index = task.get("type"), int(task.get("index", 0))
     except (ValueError, TypeError, AttributeError):
         raise ValueError(
             f'TF_CONFIG is {text!r:.300}, which is no JSON object with "cluster" and "task". '
             "Mend it, or unset it."
         ) from None
+    return _cluster_process(cluster, kind, index)
 
 
 def _strategy_process() -> Share | None:
@@ -64,12 +71,17 @@ def job_share() -> Share:
     distribution = _keras_distribution()
     if distribution is None or _jax_process() is None:
         return process()
+    if not hasattr(distribution, "num_data_shards"):
+        raise ValueError(
+            'shard="auto" under a Keras distribution needs Keras 3.16 or later. Upgrade it, or '
+            "pass shard=(count, index)."
+        )
     return distribution.num_data_shards, distribution.data_shard_id
 
 
 def check_keras_leaves_it_whole(shard: Any) -> None:
     distribution = _keras_distribution()
-    if distribution and distribution.auto_shard_dataset and distribution.num_processes > 1:
+    if distribution and process()[0] > 1 and distribution.auto_shard_dataset:
         raise ValueError(
             f"The dataset has shard={shard!r}, and Keras would shard it again, which loses rows. "
             f"Pass auto_shard_dataset=False to {type(distribution).__name__}, or leave out shard."

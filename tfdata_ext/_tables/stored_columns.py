@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from tfdata_ext._tables.grouping import decoded
 from tfdata_ext._tables.reading_ahead import read_parts
 from tfdata_ext._tables.rows import Rows
 from tfdata_ext._tables.table import OpenTable
@@ -13,6 +14,15 @@ def _member(table: pa.Table, path: tuple[str, ...]) -> pa.ChunkedArray:
     for name in path[1:]:
         column = column.flatten()[column.type.get_field_index(name)]
     return column
+
+
+def _decoded(table: pa.Table) -> pa.Table:
+    """Arrow can neither take rows from views and runs, nor join dictionaries with plain columns."""
+    for i, field in enumerate(table.schema):
+        if table[i].chunks and not isinstance(field.type, pa.BaseExtensionType):
+            chunks = [decoded(chunk) for chunk in table[i].chunks]
+            table = table.set_column(i, field.name, pa.chunked_array(chunks))
+    return table
 
 
 def stored_columns(table: OpenTable, names: list[str], rows: Rows) -> pa.Table:
@@ -26,10 +36,10 @@ def stored_columns(table: OpenTable, names: list[str], rows: Rows) -> pa.Table:
         present = [name for name in columns if name in part.schema.names]
         bounds = first + np.cumsum([0, *part.block_rows])
         blocks = np.flatnonzero(np.diff(np.searchsorted(rising, bounds))).tolist()
-        pieces.append(part.schema.empty_table().select(present))
+        pieces.append(_decoded(part.schema.empty_table().select(present)))
         for row, piece in read_parts([part], [blocks], present):
             start, stop = np.searchsorted(rising, [first + row, first + row + len(piece)])
-            pieces.append(pa.table(piece).take(rising[start:stop] - first - row))
+            pieces.append(_decoded(pa.table(piece)).take(rising[start:stop] - first - row))
         first += part.rows
     filled = [piece for piece in pieces if len(piece)] or pieces
     whole = pa.concat_tables(filled, promote_options="permissive")

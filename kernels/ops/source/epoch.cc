@@ -12,13 +12,37 @@ constexpr char kEpochTaken[] = "epoch_taken";
 constexpr char kNextEpoch[] = "next_epoch";
 constexpr char kNextSkipped[] = "next_skipped";
 
+// The number of the epoch that the first such input began with.
+int64_t PairedNumber(const Pipeline& pipeline, const ZipInput& input,
+                     const Epoch& own) {
+  struct Firsts {
+    std::mutex mutex;
+    std::map<Pipeline, std::map<std::pair<ZipInput, int64_t>, int64_t>,
+             std::owner_less<>>
+        numbers;
+  };
+  static auto* const firsts = new Firsts;
+  std::lock_guard lock(firsts->mutex);
+  auto& numbers = firsts->numbers;
+  for (auto other = numbers.begin(); other != numbers.end();)
+    other = other->first.expired() ? numbers.erase(other) : ++other;
+  return numbers[pipeline]
+      .try_emplace({input, own.seed}, own.number)
+      .first->second;
+}
+
 }  // namespace
 
-Epoch EpochCounter::Take(const Pipeline& pipeline) {
+Epoch EpochCounter::Take(const Pipeline& pipeline,
+                         const std::optional<ZipInput>& zipped) {
   std::lock_guard lock(mutex_);
   restored_.clear();
   const auto own = begun_.find(pipeline);
   if (own == begun_.end()) {
+    if (zipped) {
+      const int64_t paired = PairedNumber(pipeline, *zipped, next_);
+      if (!is_sought_) next_.number = paired;
+    }
     is_sought_ = false;
     Begin(pipeline, next_.following());
     return std::exchange(next_, next_.following());
@@ -107,8 +131,8 @@ IteratorEpoch::~IteratorEpoch() {
   if (is_just_restored_) counter_->Withdraw(this);
 }
 
-const Epoch& IteratorEpoch::Take() {
-  if (!epoch_) epoch_ = counter_->Take(pipeline_);
+const Epoch& IteratorEpoch::Take(const std::optional<ZipInput>& zipped) {
+  if (!epoch_) epoch_ = counter_->Take(pipeline_, zipped);
   return *epoch_;
 }
 

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "kernels/core/base/random.h"
 #include "kernels/ops/base/checkpoint.h"
@@ -35,13 +36,18 @@ struct Epoch {
 // Stands for an outermost iterator, and so for all that it is made of.
 using Pipeline = std::weak_ptr<const void>;
 
+// The place of a `zip` in a pipeline, and the length of a shuffled input.
+// Inputs that also have one seed must be in one epoch, to stay paired.
+using ZipInput = std::pair<std::string, int64_t>;
+
 // A pipeline's first epoch of a source is the next that no other has begun.
 // Its later ones follow on, whatever other pipelines read meanwhile.
 class EpochCounter {
  public:
   explicit EpochCounter(int64_t seed) : next_{seed} {}
 
-  Epoch Take(const Pipeline& pipeline = {});
+  Epoch Take(const Pipeline& pipeline = {},
+             const std::optional<ZipInput>& zipped = {});
   Epoch next(const Pipeline& pipeline = {}) const;
   // These two are for the pipelines that have not begun.
   void Seek(int64_t number, int64_t skipped);
@@ -92,7 +98,7 @@ class IteratorEpoch {
   ~IteratorEpoch();
 
   bool taken() const { return epoch_.has_value(); }
-  const Epoch& Take();
+  const Epoch& Take(const std::optional<ZipInput>& zipped = {});
   // What Take would give.
   Epoch Peek() const { return epoch_ ? *epoch_ : counter_->next(pipeline_); }
   void set_pipeline(Pipeline pipeline) { pipeline_ = std::move(pipeline); }

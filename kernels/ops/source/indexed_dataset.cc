@@ -252,7 +252,11 @@ class IndexedDataset::Iterator : public SourceIterator<IndexedDataset> {
 
   void TakeEpoch() {
     if (epoch_.taken()) return;
-    const int64_t skipped = epoch_.Take().skipped;
+    const size_t zip = prefix().find("::Zip[");
+    std::optional<ZipInput> zipped;
+    if (zip != std::string::npos && dataset()->shuffle_ && !HasReleasedOrder())
+      zipped = {prefix().substr(0, zip), dataset()->segments_.item_count()};
+    const int64_t skipped = epoch_.Take(zipped).skipped;
     Advance(std::min(skipped, dataset()->segments_.item_count()));
     batches_ = std::min(skipped / dataset()->step(), dataset()->max_batches_);
   }
