@@ -45,8 +45,8 @@ format: $(call installed,lint) ## Format the Python and the C++
 	$(BIN)/ruff format .
 	@$(BIN)/clang-format -i $(CXX_FILES)
 
-demo: build $(call installed,demo demo-data) ## Train a weather forecaster on real data
-	$(BIN)/python -m examples.weather_forecast
+demo: build $(call installed,demo-data) ## Train and export a recommender on real data
+	$(BIN)/python -m examples.recommender --out out/movies
 
 bench: build servers $(call installed,test) ## Time each workload beside its peers (ARGS go to it)
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -70,7 +70,7 @@ check-%: $(call installed,test) ## Install a wheel, sdist or git URL in a new en
 # A copy is built, to leave the checkout's library alone. Its package is then removed, so that the
 # tests import the installed one.
 OLDER := $(VENV)-older
-COPIED := README.md pyproject.toml setup.py benchmarks docs examples kernels tests tfdata_ext
+COPIED := CHANGELOG.md README.md pyproject.toml setup.py benchmarks docs examples kernels tests tfdata_ext
 test-older: servers ## Build against requirements/older.txt without isolation, and test (ARGS go to pytest)
 	$(PYTHON) -m venv $(OLDER)
 	$(OLDER)/bin/pip install --quiet --requirement requirements/older.txt $$(grep '^[a-z]' requirements/test.txt)

@@ -3,7 +3,7 @@
 from examples import sliding_forecast, text_classifier, weather_forecast
 
 
-def test_the_demo_beats_repeating_the_last_value(tmp_path, capsys):
+def test_the_weather_forecast_beats_repeating_the_last_value(tmp_path, capsys):
     error, naive_error = weather_forecast.main(["--out", str(tmp_path), "--epochs", "5"])
     assert error < naive_error
     assert "window + flat_map" in capsys.readouterr().out
