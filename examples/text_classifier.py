@@ -1,5 +1,6 @@
 """Trains a text classifier on a saved Hugging Face dataset of token lists.
 
+pip install datasets
 python examples/text_classifier.py [--epochs N]
 """
 

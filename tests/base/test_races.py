@@ -22,7 +22,6 @@ def test_each_kind(folder, kind):
     check_shared(lambda: pipelines.make(kind, folder, batch_size=2, **SHUFFLED))
 
 
-@pytest.mark.filterwarnings("ignore:The rows are sorted")
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(
     "options",
@@ -43,6 +42,22 @@ def test_tables(tmp_path, form, options):
     source = write(table, tmp_path / "a", form, block_rows=2500)
     columns = ("row", tfe.Category("city", ["Lima"]), "ids")
     check_shared(lambda: tfe.ArrowDataset(source, columns, batch_size=500, **options))
+
+
+def test_a_mixture_of_related_tables():
+    row = np.arange(3000)
+    events = {"user": row % 50, "at": row}
+    tables = {"users": {"user": np.arange(50), "name": np.arange(50).astype(str)}}
+    columns = (tfe.History("at", 3, by="user", time="at"), tfe.Lookup("users", "name", on="user"))
+
+    def mixture():
+        halves = [
+            tfe.ArrowDataset(events, columns, tables=tables, subset=half, **SHUFFLED)
+            for half in ((0, 0.5), (0.5, 1))
+        ]
+        return tfe.mix(halves, [0.7, 0.3], batch_size=200).take(10)
+
+    check_shared(mixture)
 
 
 def test_text_of_many_chunks(tmp_path):
