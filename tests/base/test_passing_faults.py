@@ -10,8 +10,6 @@ import tfdata_ext as tfe
 from tests.helpers import elements, no_file_descriptors, plain, run_python
 from tests.table_files import numbers, write
 
-pytestmark = pytest.mark.filterwarnings("ignore:The rows are sorted")
-
 
 @pytest.fixture(params=["parquet", "file", "zstd file"])
 def parts(request, tmp_path):

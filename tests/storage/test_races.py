@@ -6,7 +6,7 @@ import tfdata_ext as tfe
 from tests.races import check_shared
 from tests.storage.helpers import ipc, numbered, parquet
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The rows are sorted")]
+pytestmark = pytest.mark.slow
 
 
 def test_tables_and_text(place):

@@ -13,7 +13,6 @@ from tests.table_files import damage_row_group, write
 from tfdata_ext._base.errors import fault_of
 
 ROWS = 6000
-pytestmark = pytest.mark.filterwarnings("ignore:The rows are sorted")
 
 
 def mixed(rows=ROWS):
