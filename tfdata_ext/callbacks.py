@@ -151,6 +151,9 @@ class Resume(keras.callbacks.Callback):
         self._data = DataState(self._pipeline, [numbers[1:] for numbers in gathered], process)
         if backup:
             self._go_on_from(backup, str(file))
+        elif not self.model.built:
+            # A restart reads a batch to build it, and each read moves TensorFlow's shuffle on.
+            next(iter(self._dataset), None)
 
     def _go_on_from(self, backup: Backup, place: str) -> None:
         def refuse(difference: str, advice: str) -> None:

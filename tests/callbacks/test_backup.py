@@ -1,5 +1,6 @@
 """With a directory, a restart goes on exactly, or says what differs."""
 
+import contextlib
 import json
 import os
 import resource
@@ -304,3 +305,39 @@ def test_a_stored_backup_goes_on(tmp_path):
     expected = json.loads((folder / "expected.json").read_text())
     assert stored_backup.job(folder) == expected and len(expected) == 72
     assert os.listdir(folder / "backup") == []
+
+
+def weights_after(stops, make, folder):
+    """`make` takes the number of the life, and gives a model and its data."""
+    for life, stop in enumerate([*stops, None]):
+        keras.utils.set_random_seed(1)
+        model, train = make(life)
+        model.compile("sgd", "mse", run_eagerly=True)
+        callbacks = [Resume(train, folder), *([stop_at(stop)] if stop else [])]
+        with pytest.raises(InterruptedError) if stop else contextlib.nullcontext():
+            model.fit(
+                train, epochs=3, steps_per_epoch=2, shuffle=False, verbose=0, callbacks=callbacks
+            )
+    return [weight.tolist() for weight in model.get_weights()]
+
+
+def test_a_normalization_goes_on_with_its_stored_statistics(tmp_path):
+    x = np.arange(8, dtype=np.float32)
+
+    def make(life):
+        scale = keras.layers.Normalization()
+        scale.adapt(x[:, None] + life)
+        model = keras.Sequential([keras.Input([1]), scale, keras.layers.Dense(1)])
+        return model, tfe.ArrowDataset({"x": x}, (tfe.Stack(["x"]), "x"), batch_size=4).repeat()
+
+    assert weights_after([2], make, tmp_path) == weights_after([], make, tmp_path)
+
+
+def test_building_the_model_at_a_restart_moves_no_shuffle(tmp_path):
+    def make(life):
+        lists = tfe.ArrowDataset({"ids": [[i, i] for i in range(20)]}, "ids").repeat()
+        packed = lists.shuffle(10, seed=1).apply(tfe.pack(4)).batch(2, drop_remainder=True)
+        model = keras.Sequential([keras.layers.Embedding(20, 1)])
+        return model, packed.map(lambda row: (row["token_ids"], row["token_ids"]))
+
+    assert weights_after([2], make, tmp_path) == weights_after([], make, tmp_path)

@@ -135,3 +135,9 @@ def test_a_column_with_no_value():
 def test_faults_name_the_column(make, error):
     with pytest.raises(error, match='"x"'):
         make()
+
+
+@pytest.mark.parametrize("dtype", ["M8[ns]", "m8[ns]", "M8[us]"])
+def test_times_are_no_boundaries(dtype):
+    with pytest.raises(TypeError, match="in the column's unit"):
+        tfe.Bucket("at", np.array([1, 2], dtype))

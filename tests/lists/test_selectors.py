@@ -178,3 +178,19 @@ def test_a_following_batch_is_fused():
     batched = lists("at", size=3).batch(2)
     assert isinstance(batched, tfe.ListDataset) and batched.keys().num_rows == 3
     assert elements(batched) == [[[11, 10, 0], [22, 20, 21]], [[30, 0, 0]]]
+
+
+def test_a_value_that_is_passed_once_serves_each_candidate():
+    tables = {"likes": {"user": [1, 1], "item": ["ink", "pen"], "score": [3.0, 4.0]}}
+    score = tfe.Encoder(tfe.Lookup("likes", "score", on=["user", "item"]), tables=tables)
+    assert plain(score.as_list({"user": [1], "item": ["pen", "ink"]})) == [[4, 3]]
+
+    past = tfe.Encoder(tfe.History("y", 2, by="item", time="at"))
+    history = {"y": [[1.0], [2.0, 3.0]], "at": [[1], [2, 30]]}
+    request = {"at": [30], "item": ["pen", "ink"], "history": history}
+    assert plain(past.as_list(request)) == [[[1, 0], [2, 0]]]
+
+
+def test_a_request_with_no_candidate_is_all_padding():
+    encode = tfe.Encoder(("user", "y", tfe.Observed()))
+    assert plain(encode.as_list({"user": [1], "y": tf.zeros([0])}, size=2))[2] == [[False, False]]

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import tfdata_ext as tfe
-from tests.helpers import outcomes, plain, run_python
+from tests.helpers import elements, outcomes, plain, run_python
 from tests.table_files import damage_row_group, write
 
 ROWS = 9000
@@ -152,3 +152,16 @@ def test_the_buffer_holds_where_the_first_lists_are_empty(tmp_path):
         path,
     )
     assert int(grown) < 130  # Of 200 MB.
+
+
+def test_repeated_text_in_lists_counts_as_it_is_decoded(tmp_path):
+    """It is 10 MB, of which DuckDB stores a dictionary and no size."""
+    words = pa.array([f"{'y' * 100}{i % 50}" for i in range(100_000)])
+    lists = pa.ListArray.from_arrays(np.arange(10_001) * 10, words)
+    _by_duckdb(pa.table({"id": np.arange(10_000), "words": lists}), tmp_path / "a.parquet")
+
+    def ids(**options):
+        options |= {"shuffle": True, "seed": 1, "shuffle_buffer_bytes": 4 << 20}
+        return elements(tfe.ArrowDataset(tmp_path, "id", batch_size=10_000, **options))
+
+    assert ids() == ids(lanes=16) != ids(lanes=1)

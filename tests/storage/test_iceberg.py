@@ -320,3 +320,12 @@ def test_random_histories_equal_pyicebergs_scan(request, tmp_path, seed, where):
     assert ids(store.url(path.split("/", 3)[3]) if store else path) == ids(table)
     early = table.scan(snapshot_id=table.history()[len(table.history()) // 2].snapshot_id)
     assert_same_rows(early, early.to_arrow())
+
+
+def test_the_partitions_of_one_append_come_in_natural_order(tmp_path):
+    months = pa.table({"month": range(1, 13)})
+    table = catalog(tmp_path).create_table("shop.t", months.schema)
+    with table.update_spec() as update:
+        update.add_identity("month")
+    table.append(months)
+    assert elements(tfe.ArrowDataset(table, "month")) == list(range(1, 13))

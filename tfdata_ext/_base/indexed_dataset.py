@@ -163,7 +163,7 @@ class IndexedDataset(FusesBatch, tf_private.Source):
         reading = dataclasses.replace(
             self._reading, batch_size=batch_size, drop_remainder=drop_remainder
         )
-        fused = object.__new__(type(self))
+        fused: Any = object.__new__(type(self))
         vars(fused).update(self._own_attributes)
         # `batch` keeps every whole batch, even one that the other shards lack.
         IndexedDataset.__init__(fused, self._items, reading, name or self._name, INT64_MAX)

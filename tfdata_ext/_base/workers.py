@@ -15,7 +15,7 @@ _TRAINERS = ("chief", "master", "worker")
 
 
 def _keras_distribution() -> Any:
-    keras = sys.modules.get("keras")  # Whoever has set one has imported it.
+    keras: Any = sys.modules.get("keras")  # Whoever has set one has imported it.
     return keras.distribution.distribution() if hasattr(keras, "distribution") else None
 
 

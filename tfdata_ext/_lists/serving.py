@@ -43,7 +43,7 @@ def as_one_list(columns: Any, encoded: Any, size: int | None) -> Any:
     if not counts:
         return encoded
     all_counts = tf.stack(counts)
-    count = tf.reduce_max(all_counts)
+    count = tf.reduce_max(all_counts) * tf.sign(tf.reduce_min(all_counts))
     is_even = (all_counts == count) | (all_counts == 1)
     count = checked(count, is_even, "The columns of a list differ in their rows:", all_counts)
     if size is not None:

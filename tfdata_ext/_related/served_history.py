@@ -114,8 +114,9 @@ def _earlier(history: "History", request: Request, events: _Events, needs_ages: 
     clock = clock_of(reader, *described, history.max_age)
     times = served_probes.times_of(own, clock)
     if request.is_list:
-        times = tf.fill(tf.shape(times), tf.reduce_min(tf.boolean_mask(times, ~own.is_null)))
-    times = tf.gather(times, events.rows)
+        times = tf.fill(tf.shape(events.rows), tf.reduce_min(tf.boolean_mask(times, ~own.is_null)))
+    else:
+        times = tf.gather(times, events.rows)
     ages = served_probes.ages_of(times, served_probes.times_of(other, clock), clock)
     is_kept = ~other.is_null & (ages > 0) & served_probes.is_recent(ages, clock)
     places = tf.where(is_kept)[:, 0]
@@ -168,7 +169,10 @@ def serve_history(history: "History", server: Server, needs_ages: bool) -> Step:
     def step(request: Request) -> Any:
         events, row_count = _given_events(name, request)
         for own in filter(request.has, own_names):
-            events = events.where(~tf.gather(request.raw(own).is_null, events.rows))
+            raw = request.raw(own)
+            # What all rows of a list share may be given once.
+            rows = tf.minimum(events.rows, raw.row_count() - 1) if request.is_list else events.rows
+            events = events.where(~tf.gather(raw.is_null, rows))
         events = _earlier(history, request, events, needs_ages)
         ends = tf.searchsorted(events.rows, tf.range(row_count), "right", tf.int64)
         counts = tf.minimum(ends - tf.concat([[0], ends], 0)[:-1], size)

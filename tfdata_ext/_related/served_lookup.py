@@ -225,6 +225,9 @@ def serve_lookup(lookup: "Lookup", server: Server, slot: Slot | None) -> Step:
         probes = [
             probe(request, name, other) for (name, _), other in zip(pairs, others, strict=True)
         ]
+        if request.is_list:  # What all rows share may be given once.
+            places = tf.range(tf.reduce_max([raw.row_count() for raw in probes]))
+            probes = [raw.taken(places * tf.cast(raw.row_count() > 1, tf.int64)) for raw in probes]
         lists = max(probes, key=lambda raw: raw.values.shape.rank)
         if lists.values.shape.rank > 1:
             if slot:

@@ -78,3 +78,6 @@ def difference(model: keras.Model, stored: dict[str, Any], arrays: list[np.ndarr
 def assign(model: keras.Model, arrays: list[np.ndarray]) -> None:
     for variable, array in zip(_variables(model), arrays, strict=True):
         variable.assign(array.copy())  # Aligned, and no view that keeps the whole file.
+    for layer in model._flatten_layers():
+        if isinstance(layer, keras.layers.Normalization) and layer.built:
+            layer.finalize_state()  # It computes with constants that it makes from its variables.

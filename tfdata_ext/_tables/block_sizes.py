@@ -59,7 +59,9 @@ def _sampled_bytes(parts: list[Part]) -> dict[str, float]:
         # Damage is reported when the batch's turn comes, if it is in a selected column.
         with contextlib.suppress(tf.errors.DataLossError, ValueError):
             batch = next(read_columns(part, names), None) if names else None
-            for name in names if batch else ():
+            if not batch:
+                continue
+            for name in names:
                 sampled[name] = max(sampled.get(name, 0), batch[name].nbytes / len(batch))
     return sampled
 

@@ -71,7 +71,10 @@ def frequencies_of(freq: Any, times: Times) -> list[Frequency]:
     if is_number(freq) == pa.types.is_temporal(arrow) or (is_word and not times.has_dates):
         wanted = "timedelta" if pa.types.is_temporal(arrow) else "number"
         wanted += ' or such as "day"' * times.has_dates
-        raise TypeError(f'freq must be a {wanted}, as "{times.name}" is {arrow}, got {freq!r}.')
+        advice = " If its digits spell hours or weeks, parse it first." * pa.types.is_integer(arrow)
+        raise TypeError(
+            f'freq must be a {wanted}, as "{times.name}" is {arrow}, got {freq!r}.{advice}'
+        )
     if pa.types.is_integer(arrow):
         return [Frequency(_whole(freq, freq, f'the integers of "{times.name}"'))]
     if is_number(freq):

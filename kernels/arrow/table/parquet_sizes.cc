@@ -9,6 +9,7 @@
 #include "kernels/arrow/table/parquet_range.h"
 #include "kernels/core/base/limits.h"
 #include "parquet/size_statistics.h"
+#include "parquet/statistics.h"
 
 namespace tfdata_ext {
 namespace {
@@ -34,6 +35,23 @@ int64_t ValueBytes(const parquet::ColumnDescriptor& column) {
   }
 }
 
+// Of text whose dictionary is expanded. Where the writer has not stated it, as
+// DuckDB does not, the least and greatest values stand for all.
+int64_t ExpandedBytes(const parquet::ColumnChunkMetaData& chunk) {
+  const int64_t stored = chunk.total_uncompressed_size();
+  const auto sizes = chunk.size_statistics();
+  if (sizes && sizes->unencoded_byte_array_data_bytes)
+    return *sizes->unencoded_byte_array_data_bytes;
+  const auto values = chunk.statistics();
+  if (!chunk.has_dictionary_page() || !values || !values->HasMinMax())
+    return stored;
+  const int64_t length =
+      (values->EncodeMin().size() + values->EncodeMax().size()) / 2;
+  return std::max(
+      stored,
+      SaturatingMultiply(std::max<int64_t>(chunk.num_values(), 0), length));
+}
+
 int64_t DecodedBytes(const parquet::RowGroupMetaData& group, int leaf) {
   const parquet::ColumnDescriptor& column = *group.schema()->Column(leaf);
   const int64_t rows = std::max<int64_t>(group.num_rows(), 0);
@@ -46,10 +64,7 @@ int64_t DecodedBytes(const parquet::RowGroupMetaData& group, int leaf) {
   int64_t text = is_text ? chunk->total_uncompressed_size() : 0;
   const bool keeps_dictionary = column.path()->ToDotVector().size() == 1 &&
                                 !is_listed && HoldsOnlyIndices(*chunk);
-  if (is_text && !keeps_dictionary) {
-    if (const auto sizes = chunk->size_statistics())
-      text = sizes->unencoded_byte_array_data_bytes.value_or(text);
-  }
+  if (is_text && !keeps_dictionary) text = ExpandedBytes(*chunk);
   return SaturatingAdd(
       SaturatingAdd(std::max<int64_t>(text, 0),
                     SaturatingMultiply(rows, is_listed * kOffsetBytes)),

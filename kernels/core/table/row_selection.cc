@@ -65,6 +65,15 @@ int64_t RowSelection::ItemsBefore(int64_t row) const {
   return items + CountBits(words_[index] & ~(~uint64_t{0} << bit % 64));
 }
 
+int64_t RowSelection::PlaceAmong(Span items, int64_t row) const {
+  if (!rows_) return ItemsBefore(row) - items.begin;
+  // With no branch, since a shuffle asks for rows at random.
+  int64_t place = 0;
+  for (int64_t left = items.size() + 1; left > 1; left -= left / 2)
+    place += (rows_[items.begin + place + left / 2 - 1] < row) * (left / 2);
+  return place;
+}
+
 std::vector<uint32_t> RowSelection::OffsetsWithin(Span rows) const {
   if (rows.size() > UINT32_MAX)
     throw Error(Error::kDataLoss, "it claims ", rows.size(), " rows");

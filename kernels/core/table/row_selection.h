@@ -27,6 +27,8 @@ class RowSelection {
   }
   // Only if sorted.
   int64_t ItemsBefore(int64_t row) const;
+  // The same, for a row that lies among these items, and counted from them.
+  int64_t PlaceAmong(Span items, int64_t row) const;
   // Likewise: the chosen ones of these rows, counted from the first of these.
   std::vector<uint32_t> OffsetsWithin(Span rows) const;
 

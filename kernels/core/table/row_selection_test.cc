@@ -26,6 +26,8 @@ TEST(FlagsSelectWhatAListDoes) {
     for (int64_t row = 0; row <= kTotal; ++row)
       EXPECT(flagged.ItemsBefore(row) == listed.ItemsBefore(row));
     for (const RowSelection& selection : {listed, flagged}) {
+      for (int64_t item = 1; item < count; ++item)
+        EXPECT(selection.PlaceAmong({1, count}, rows[item]) == item - 1);
       std::vector<int64_t> seen = {rows[0]};
       selection.ForEachRun({1, count}, [&](int64_t row, int64_t size) {
         while (size-- > 0) seen.push_back(row++);

@@ -91,7 +91,7 @@ class TableIndex {
   // Where a chosen row is among those that its slice holds.
   int64_t PlaceInSlice(int64_t slice, int64_t row) const {
     return has_compact_slices_ && slices_[slice].is_compact
-               ? selection_.ItemsBefore(row) - slices_[slice].items.begin
+               ? selection_.PlaceAmong(slices_[slice].items, row)
                : row - slice_bounds_[slice];
   }
   const BlockSize& size_of(int64_t block) const { return blocks_[block]; }

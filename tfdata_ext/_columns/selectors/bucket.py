@@ -30,6 +30,9 @@ class _Bucketing(Derivation):
 
 def _checked_boundaries(name: str, given: Any) -> list[float]:
     what = f'The boundaries of Bucket "{name}" must'
+    # Nanoseconds would pass for integers.
+    if hasattr(given, "__array__") and np.asarray(given).dtype.kind in "mM":
+        raise TypeError(f"{what} be numbers, in the column's unit, got {given!r:.200}.")
     listed = np.asarray(given).tolist() if hasattr(given, "__array__") else given
     if isinstance(listed, str | bytes | Set | Mapping) or not isinstance(listed, Iterable):
         raise TypeError(

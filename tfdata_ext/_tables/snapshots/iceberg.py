@@ -16,6 +16,7 @@ from pyiceberg.io.pyarrow import expression_to_pyarrow, schema_to_pyarrow
 from pyiceberg.manifest import DataFileContent, FileFormat, ManifestContent
 from pyiceberg.table import DataScan, ManifestGroupPlanner
 
+from tfdata_ext._storage.listing import natural_key
 from tfdata_ext._storage.location import Location
 from tfdata_ext._storage.table_logs import ICEBERG
 from tfdata_ext._tables.parts import Part, TableVersion
@@ -197,7 +198,8 @@ class IcebergSnapshot(Snapshot):
             raise self._refuse("equality deletes", _REWRITE)
         tasks = not_ruled_out(condition, self.schema, planned, self._file_bounds)
         self.skipped_files = len(manifests) < len(listed) or len(tasks) < len(planned)
-        return sorted(tasks, key=lambda own: (numbers[own.file.file_path], own.file.file_path))
+        tasks.sort(key=lambda own: natural_key(self._files.at(own.file.file_path)))
+        return sorted(tasks, key=lambda own: numbers[own.file.file_path])
 
     def _check_formats(self, tasks: list[Any]) -> None:
         for file in (file for task in tasks for file in (task.file, *task.delete_files)):
