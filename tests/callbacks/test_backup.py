@@ -338,6 +338,6 @@ def test_building_the_model_at_a_restart_moves_no_shuffle(tmp_path):
         lists = tfe.ArrowDataset({"ids": [[i, i] for i in range(20)]}, "ids").repeat()
         packed = lists.shuffle(10, seed=1).apply(tfe.pack(4)).batch(2, drop_remainder=True)
         model = keras.Sequential([keras.layers.Embedding(20, 1)])
-        return model, packed.map(lambda row: (row["token_ids"], row["token_ids"]))
+        return model, packed.map(lambda row: (row["values"], row["values"]))
 
     assert weights_after([2], make, tmp_path) == weights_after([], make, tmp_path)

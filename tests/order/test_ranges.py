@@ -145,13 +145,13 @@ def test_the_buffer_holds_where_the_first_lists_are_empty(tmp_path):
         list(tfe.ArrowDataset({"x": [[1.0]]}, "x", batch_size=1))
         before = peak()
         options = {"batch_size": 64, "shuffle": True, "shuffle_buffer_bytes": 32 << 20}
-        rows = tfe.ArrowDataset(sys.argv[1], "x", **options)
-        assert sum(int(batch.nrows()) for batch in rows) == 51_024
+        rows = tfe.ArrowDataset(sys.argv[1:] * 4, "x", **options)
+        assert sum(int(batch.nrows()) for batch in rows) == 4 * 51_024
         print((peak() - before) >> 10)
         """,
         path,
     )
-    assert int(grown) < 130  # Of 200 MB.
+    assert int(grown) < 220  # Of 800 MB.
 
 
 def test_repeated_text_in_lists_counts_as_it_is_decoded(tmp_path):

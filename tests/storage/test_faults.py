@@ -31,7 +31,7 @@ from tests.storage.proxy import Proxy
 
 pytestmark = pytest.mark.slow
 
-ROWS, BLOCK_ROWS = 4000, 100
+ROWS, BLOCK_ROWS, BUFFER_BYTES = 4000, 100, 30_000
 
 
 def lines(count=ROWS, filler="x"):
@@ -45,7 +45,8 @@ def numbers_in(place, kind):
         return dataset.map(lambda rows: tf.strings.to_number(rows[:, 0], tf.int64))
     write_bytes = {"parquet": parquet, "ipc": ipc, "stream": stream}[kind]
     url = place.put("a", write_bytes(numbered(0, ROWS), BLOCK_ROWS))
-    return tfe.ArrowDataset(url, "id", batch_size=50)
+    # Rows that fit the buffer would be kept, and a later epoch would ask for nothing.
+    return tfe.ArrowDataset(url, "id", batch_size=50, shuffle_buffer_bytes=BUFFER_BYTES)
 
 
 def fail_every(proxy, period, faults=(503, "cut", "drop", 500)):
@@ -73,7 +74,9 @@ def test_a_model_trains_while_one_request_in_ten_fails(s3):
     model(tf.zeros([1], tf.int64))
     counts.assign(tf.zeros_like(counts))
     model.compile("sgd", "mse", jit_compile=False)
-    dataset = tfe.ArrowDataset(s3.url(), "id", batch_size=100, shuffle=True)
+    dataset = tfe.ArrowDataset(
+        s3.url(), "id", batch_size=100, shuffle=True, shuffle_buffer_bytes=BUFFER_BYTES
+    )
     losses = model.fit(
         dataset.map(lambda ids: (ids, ids / ROWS + 3)),
         epochs=3,

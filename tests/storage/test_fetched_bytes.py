@@ -24,7 +24,7 @@ def test_lanes_fetch_their_own_pages(s3, shard):
     table = pa.table({"id": rng.permutation(ROWS), "x": rng.random(ROWS)})
     # Lanes begin within row groups, and have several windows each.
     data = parquet(table, 400_000, dictionary_pagesize_limit=20_000, data_page_size=50_000)
-    options = {"batch_size": 10_000, "shuffle": True, "seed": 1, "shuffle_buffer_bytes": 4 << 20}
+    options = {"batch_size": 10_000, "shuffle": True, "seed": 1, "shuffle_buffer_bytes": 3 << 20}
     dataset = tfe.ArrowDataset(s3.put("a.parquet", data), ("id", "x"), shard=shard, **options)
     count, index = shard or (1, 0)
     expected = table["id"][ROWS * index // count : ROWS * (index + 1) // count].sort().to_pylist()

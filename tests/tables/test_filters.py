@@ -146,7 +146,7 @@ def test_conditions_that_statistics_would_get_wrong(tmp_path, condition):
 def test_kept_rows_take_a_bit_each():
     rows = 1 << 20
     kept = tfe.ArrowDataset({"x": np.arange(rows) % 3}, "x", filter=pc.field("x") > 0)
-    assert len(kept) == rows * 2 // 3 and kept._items._row_map.numpy().nbytes <= rows // 8
+    assert len(kept) == rows * 2 // 3 and kept._items._fields["row_map"].numpy().nbytes <= rows // 8
 
 
 @pytest.mark.parametrize("layout", ["numbers", "text", "partitions"])
