@@ -15,6 +15,8 @@ CXX_FILES := $(wildcard kernels/*/*/*.cc kernels/*/*/*.h)
 BAZEL := TFDATA_EXT_PYTHON=$(BIN)/python tools/bazel/run
 FUZZ_SECONDS ?= 60
 TARGETS ?= //...
+# Many tests wait, for a server or for a process to end, so three keep two cores busy.
+WORKERS := --numprocesses=3 --dist=worksteal
 installed = $(1:%=$(VENV)/.installed-%)
 
 .PHONY: help build servers test lint format demo bench bazel-test sanitize races fuzz test-older clean
@@ -31,7 +33,7 @@ servers: ## Install MinIO and Azurite, which the tests and benchmarks of object 
 	tools/install_servers.sh
 
 test: build servers $(call installed,test demo-data) ## Run the Python tests (ARGS go to pytest)
-	$(BIN)/python -m pytest --numprocesses=2 $(ARGS)
+	$(BIN)/python -m pytest $(WORKERS) $(ARGS)
 
 lint: $(call installed,lint) ## Check format, style and types
 	$(BIN)/ruff check .
@@ -79,7 +81,7 @@ test-older: servers ## Build against requirements/older.txt without isolation, a
 	cp -rp $(COPIED) build/older
 	$(OLDER)/bin/pip install --quiet --force-reinstall --no-deps --no-build-isolation build/older/
 	rm -r build/older/tfdata_ext
-	cd build/older && $(abspath $(OLDER))/bin/python -m pytest --numprocesses=2 $(ARGS)
+	cd build/older && $(abspath $(OLDER))/bin/python -m pytest $(WORKERS) $(ARGS)
 
 clean: ## Remove what the builds made, but keep the environment
 	rm -rf build dist bazel-* *.egg-info tfdata_ext/libtfdata_ext.so tfdata_ext/built_for.json

@@ -3,7 +3,7 @@
 import contextlib
 import http.server
 import json
-import select
+import selectors
 import socket
 import threading
 import time
@@ -120,8 +120,11 @@ def test_https_proxy(minio, pem):
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
             with socket.create_connection(("127.0.0.1", tls.port)) as store:
                 other = {store: self.connection, self.connection: store}
+                waiting = selectors.PollSelector()  # select() takes no descriptor over 1,023.
+                for end in other:
+                    waiting.register(end, selectors.EVENT_READ)
                 with contextlib.suppress(OSError):
-                    while data := (ready := select.select(other, [], [])[0][0]).recv(1 << 16):
+                    while data := (ready := waiting.select()[0][0].fileobj).recv(1 << 16):
                         other[ready].sendall(data)
 
     minio.put("proxied/a.parquet", parquet(numbered(0, 2)))

@@ -20,13 +20,23 @@ def test_a_file_that_changes_gives_an_error_and_no_new_row(tmp_path):
     assert run_python(code, tmp_path) == "50 runs\n"
 
 
-@pytest.mark.parametrize("form", ["file", "stream"])
-def test_a_file_that_is_replaced_by_renaming_gives_no_new_row(tmp_path, form):
-    path = write(numbers(10_000), tmp_path / "a", form)
-    iterator = iter(tfe.ArrowDataset(path, "x", batch_size=100, shuffle=True))
-    seen = [next(iterator).numpy().tolist()]
-    os.rename(write(numbers(10_000, 10_000), tmp_path / "b", form), path)
-    assert sorted(np.concatenate(seen + elements(iterator))) == list(range(10_000))
+@pytest.mark.slow
+def test_a_file_that_is_replaced_by_renaming_gives_no_new_row(tmp_path):
+    """In a new process, since one that has many files open would report a change."""
+    forms = ["file", "stream"]
+    for form in forms:
+        write(numbers(10_000), tmp_path / form, form)
+        write(numbers(10_000, 10_000), tmp_path / f"{form}.new", form)
+    code = """
+        import os, sys
+        import numpy as np, tfdata_ext as tfe
+        for path in sys.argv[1:]:
+            iterator = iter(tfe.ArrowDataset(path, "x", batch_size=100, shuffle=True))
+            first = next(iterator)
+            os.rename(path + ".new", path)
+            print(sorted(np.concatenate([first, *iterator])) == list(range(10_000)))
+    """
+    assert run_python(code, *(tmp_path / form for form in forms)).split() == ["True", "True"]
 
 
 def test_the_other_files_lose_no_row(tmp_path):

@@ -184,7 +184,9 @@ def test_a_large_row_group_needs_little_memory(large_row_group):
         list(tfe.ArrowDataset(sys.argv[1], subset=(0, 0.001), batch_size=1000))
         open("/proc/self/clear_refs", "w").write("5")
         before = megabytes("VmRSS")
-        tfe.ArrowDataset(sys.argv[1], batch_size=1000).reduce(0, lambda count, _: count + 1)
+        # Rows that fit the buffer would be kept.
+        rows = tfe.ArrowDataset(sys.argv[1], batch_size=1000, shuffle_buffer_bytes=60_000_000)
+        rows.reduce(0, lambda count, _: count + 1)
         print(megabytes("VmHWM") - before)
     """
     assert int(run_python(code, large_row_group)) < 60

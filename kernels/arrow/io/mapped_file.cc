@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -62,6 +63,10 @@ bool ZeroMappingAt(uintptr_t address) {
 void OnBusError(int, siginfo_t* info, void*) {
   const int number = errno;
   const bool is_fault = info->si_code > 0;
+  // A handler that came after this one, such as faulthandler's, has put this
+  // one back and raised the signal. The read will fault again, with its
+  // address.
+  if (info->si_code == SI_TKILL && info->si_pid == getpid()) return;
   if (!is_fault || !ZeroMappingAt(reinterpret_cast<uintptr_t>(info->si_addr))) {
     // The earlier handler may have this one as its own earlier one.
     if (has_passed_on.exchange(true)) {
