@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import datasets
@@ -123,6 +124,16 @@ def run(options: argparse.Namespace) -> None:
         results["speed"] += speeds
         print(report.speed_rows(speeds), flush=True)
 
+    def record_from_minio(what: str, measure: Callable, key: str, as_table: Callable) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            measured = measure(Path(folder), options.scale, CHECK_SCALE)
+        if measured is None:
+            logging.warning("MinIO is not installed, so %s are left out: run `make servers`.", what)
+        else:
+            record(measured.speed)
+            results[key] = measured.fetched
+            print("\n" + as_table(measured.fetched))
+
     for name in filter(WORKLOADS.__contains__, chosen):
         with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as full:
             harness.check_agreement(WORKLOADS[name](Path(small), CHECK_SCALE))
@@ -158,28 +169,16 @@ def run(options: argparse.Namespace) -> None:
         results["padding"] = packing.measure_padding(options.scale)
         print("\n" + packing.padding_table(results["padding"]))
     if "stores" in chosen:
-        with tempfile.TemporaryDirectory() as folder:
-            measured = stores.measure_stores(Path(folder), options.scale, CHECK_SCALE)
-        if measured is None:
-            logging.warning("MinIO is not installed, so stores are left out: run `make servers`.")
-        else:
-            record(measured.speed)
-            results["fetched"] = measured.fetched
-            print("\n" + stores.bytes_table(measured.fetched))
+        record_from_minio("stores", stores.measure_stores, "fetched", stores.bytes_table)
     if "lanes" in chosen:
         with tempfile.TemporaryDirectory() as folder:
             speeds, results["lanes"] = lanes.measure_lanes(Path(folder), options.scale, CHECK_SCALE)
         record(speeds)
         print("\n" + lanes.figures_table(results["lanes"]))
     if "table_formats" in chosen:
-        with tempfile.TemporaryDirectory() as folder:
-            measured = table_formats.measure_table_formats(Path(folder), options.scale, CHECK_SCALE)
-        if measured is None:
-            logging.warning("MinIO is not installed, so tables are left out: run `make servers`.")
-        else:
-            record(measured.speed)
-            results["one_day"] = measured.fetched
-            print("\n" + table_formats.one_day_table(measured.fetched))
+        record_from_minio(
+            "tables", table_formats.measure_table_formats, "one_day", table_formats.one_day_table
+        )
     if "lists" in chosen:
         with tempfile.TemporaryDirectory() as folder:
             speeds, results["lists"] = lists.measure_lists(Path(folder), options.scale, CHECK_SCALE)
