@@ -15,6 +15,8 @@ namespace {
 constexpr int64_t kUncountedBytes = 100;
 // What is fetched beyond a page that was not foreseen.
 constexpr int64_t kUnforeseenBytes = 256 << 10;
+// A local chunk of up to this size is a page or two, and is read at once.
+constexpr int64_t kShortChunkBytes = 128 << 10;
 
 Error CutShort() {
   return Error(Error::kDataLoss, "a page reaches past the end of its column");
@@ -120,7 +122,16 @@ ChunkBytes::Bytes ChunkBytes::Read(Span bytes) {
     }
     return Held(bytes);
   }
-  if (!page_ || page_->capacity() < bytes.size())
+  if (!page_ || bytes.begin < in_page_.begin || bytes.end > in_page_.end) {
+    const bool is_short = chunk_.size() <= kShortChunkBytes;
+    ReadLocal(is_short ? chunk_ : bytes);
+  }
+  return arrow::SliceBuffer(page_, bytes.begin - in_page_.begin, bytes.size());
+}
+
+void ChunkBytes::ReadLocal(Span bytes) {
+  in_page_ = {0, 0};
+  if (!page_ || page_.use_count() > 1 || page_->capacity() < bytes.size())
     page_ = Unwrap(arrow::AllocateResizableBuffer(bytes.size(), DecodePool()));
   Check(page_->Resize(bytes.size(), /*shrink_to_fit=*/false));
   for (int64_t done = 0, read; done < bytes.size(); done += read) {
@@ -129,7 +140,7 @@ ChunkBytes::Bytes ChunkBytes::Read(Span bytes) {
                      bytes.size() - done);
     if (read == 0) throw CutShort();
   }
-  return page_;
+  in_page_ = bytes;
 }
 
 }  // namespace tfdata_ext

@@ -29,11 +29,9 @@ class ChunkBytes {
 
   const Span& chunk() const { return chunk_; }
 
-  // These fetch what they lack. A page is valid until the next is asked for.
+  // These fetch what they lack.
   PageHeader HeaderAt(int64_t offset);
   Bytes PageAt(int64_t offset, int64_t size);
-  // Unless this is called in between.
-  void LeaveLastPage() { page_.reset(); }
 
   // Nothing if it would have to be fetched.
   std::optional<PageHeader> HeldHeaderAt(int64_t offset) const;
@@ -50,12 +48,16 @@ class ChunkBytes {
  private:
   Bytes Held(Span bytes) const;
   Bytes Read(Span bytes);
+  void ReadLocal(Span bytes);
   std::optional<PageHeader> Parse(int64_t offset, const Bytes& bytes) const;
 
   const InputFile& file_;
   Span chunk_;
   HeldBytes held_;
+  // What was last read of a local file. It is reused once nothing points into
+  // it.
   std::shared_ptr<arrow::ResizableBuffer> page_;
+  Span in_page_ = {0, 0};
 };
 
 }  // namespace tfdata_ext

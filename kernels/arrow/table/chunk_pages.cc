@@ -145,10 +145,9 @@ class ChunkPages::Reader : public parquet::PageReader {
     if (!page || (page->type() == parquet::PageType::DICTIONARY_PAGE) !=
                      (header.kind == PageHeader::kDictionary))
       throw Error(Error::kDataLoss, "a page's header is damaged");
-    if (keeps) {  // Each would write the next page over this one.
-      decompressor_.reset();
-      pages_.bytes_.LeaveLastPage();
-    }
+    stream_->Set(nullptr);
+    if (keeps)
+      decompressor_.reset();  // It would write the next page over this.
     return page;
   }
 
@@ -163,7 +162,7 @@ class ChunkPages::Reader : public parquet::PageReader {
 
 ChunkPages::ChunkPages(const InputFile& file,
                        const parquet::FileMetaData& metadata, int group,
-                       int column, const RowRange& range)
+                       int column, const RowRange& range, HeldBytes held)
     : range_(range),
       column_(*metadata.schema()->Column(column)),
       chunk_(metadata.RowGroup(group)->ColumnChunk(column)),
@@ -174,8 +173,9 @@ ChunkPages::ChunkPages(const InputFile& file,
       is_always_compressed_(metadata.writer_version().VersionLt(
           parquet::ApplicationVersion::PARQUET_CPP_10353_FIXED_VERSION())),
       bytes_(file, BytesOf(*chunk_),
-             is_remote_ ? range.fetched->Take(key_, range.rows.begin)
-                        : HeldBytes()),
+             is_remote_ && range.fetched
+                 ? range.fetched->Take(key_, range.rows.begin)
+                 : std::move(held)),
       next_{bytes_.chunk().begin, 0, 0} {
   if (is_flat() && chunk_->num_values() != group_rows_)
     throw Error(Error::kDataLoss, "a column has another length");

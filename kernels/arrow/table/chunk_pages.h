@@ -25,9 +25,9 @@ class ChunkPages {
   // Which pages stay valid after the next has been read.
   enum Keeping { kKeepsNone, kKeepsDictionary, kKeepsAll };
 
-  // The references must outlive this.
+  // The references must outlive this. `held` is for a whole chunk of a store.
   ChunkPages(const InputFile& file, const parquet::FileMetaData& metadata,
-             int group, int column, const RowRange& range);
+             int group, int column, const RowRange& range, HeldBytes held = {});
 
   const parquet::ColumnChunkMetaData& chunk() const { return *chunk_; }
   int64_t group_rows() const { return group_rows_; }

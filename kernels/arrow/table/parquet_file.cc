@@ -49,21 +49,23 @@ void AddColumns(const SchemaField& field, const ColumnPath& path, size_t step,
 
 using NextRows = std::function<std::shared_ptr<arrow::ArrayData>(int64_t)>;
 
-// A whole column chunk of a local file. It holds pages only from its first row
-// to its last, so a row group of one piece has one column's at a time.
+// A whole column chunk, which from a store is `held`. It has pages only from
+// its first row to its last, so a row group of one piece has one column's at a
+// time.
 NextRows Direct(std::shared_ptr<const InputFile> file,
                 const ParquetColumns& columns, int group,
-                const DirectColumn::Kind& kind) {
+                const DirectColumn::Kind& kind, HeldBytes held) {
   struct State {
     RowRange range = {};
     std::optional<ChunkPages> pages;
     std::optional<DirectColumn> column;
     int64_t rows = 0;
   };
-  return [=, &columns, &kind, state = std::make_shared<State>()](int64_t rows) {
+  return [=, &columns, &kind,
+          state = std::make_shared<State>()](int64_t rows) mutable {
     if (state->rows == 0) {
       state->pages.emplace(*file, *columns.metadata, group, kind.leaf,
-                           state->range);
+                           state->range, std::move(held));
       state->column.emplace(kind, *state->pages, columns.properties);
     }
     if (!state->column)
@@ -230,13 +232,12 @@ class ParquetFile : public TableFile {
         throw;
       }
     };
-    const Pieces pieces = telling_faults([&] {
-      return ReadGroup(nullptr, stream, by_pages, block, slice_rows);
-    });
+    const Pieces pieces = telling_faults(
+        [&] { return ReadGroup(file, stream, by_pages, block, slice_rows); });
     return [=] { return telling_faults(std::cref(pieces)); };
   }
 
-  Pieces ReadGroup(const std::shared_ptr<InputFile>& local,
+  Pieces ReadGroup(const std::shared_ptr<InputFile>& input,
                    std::shared_ptr<arrow::io::RandomAccessFile> stream,
                    bool by_pages, int block, int64_t slice_rows) const {
     const auto group = read_.metadata->RowGroup(block);
@@ -255,11 +256,15 @@ class ParquetFile : public TableFile {
     std::vector<int> expanded;
     for (const int column : read_.leaves) {
       const auto direct = read_.direct.find(column);
-      if (local && direct != read_.direct.end() &&
-          direct->second.Suits(*group->ColumnChunk(column),
-                               group->num_rows())) {
+      const auto chunk = group->ColumnChunk(column);
+      // A store's long chunks come as a stream, which only libparquet reads.
+      if (!(input->object() && by_pages) && direct != read_.direct.end() &&
+          direct->second.Suits(*chunk, group->num_rows())) {
+        HeldBytes held;
+        if (const Span bytes = BytesOf(*chunk); input->object())
+          held[bytes.begin] = Unwrap(stream->ReadAt(bytes.begin, bytes.size()));
         rows->AddApart(direct->second.name,
-                       Direct(local, read_, block, direct->second));
+                       Direct(input, read_, block, direct->second, held));
         continue;
       }
       const auto found = read_.strings.find(column);

@@ -40,7 +40,7 @@ struct RowRange {
   Span rows;
   // Whether the rows after them are likely to be read next.
   bool is_continued;
-  // Both may be null for all rows of a local file's row group.
+  // Both may be null for all rows of a row group.
   PageStarts* starts;
   FetchedAhead* fetched;
 };

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/core/base/error.h"
+#include "kernels/core/base/number.h"
 
 namespace tfdata_ext {
 namespace {
@@ -32,12 +33,48 @@ void AddTo(std::vector<Span>& spans, Span added) {
 }
 
 template <int kBytes>
-void CopyEntries(const char* entries, const uint32_t* indices, int64_t count,
-                 char* out) {
+void CopyEachEntry(const char* entries, int64_t entry_count,
+                   const uint32_t* indices, int64_t count, char* out) {
+  // An index beyond it sets a sign bit, which is found without a branch.
+  const int32_t last = std::min<int64_t>(entry_count, INT32_MAX) - 1;
+  uint32_t signs = 0;
+  for (int64_t i = 0; i < count; ++i) signs |= indices[i] | (last - indices[i]);
+  Expect(signs >> 31 == 0, "an index is beyond its dictionary");
 #pragma GCC unroll 8
   for (int64_t i = 0; i < count; ++i)
     std::memcpy(out + i * kBytes, entries + size_t{indices[i]} * kBytes,
                 kBytes);
+}
+
+// Writers number values as they first meet them, so the indices of floats and
+// other values that seldom repeat count up. Such a run is one copy.
+template <int kBytes>
+void CopyEntries(const char* entries, int64_t entry_count,
+                 const uint32_t* indices, int64_t count, char* out) {
+  using Four = uint32_t __attribute__((vector_size(16)));
+  constexpr uint32_t kRun = 16;
+  const auto counts_up = [](const uint32_t* run) {
+    if (run[kRun - 1] != run[0] + kRun - 1) return false;
+    Four wanted = Four{0, 1, 2, 3} + run[0], differences = {};
+    for (uint32_t i = 0; i < kRun; i += 4, wanted += 4)
+      differences |= Load<Four>(run + i) ^ wanted;
+    return (Load<uint64_t>(&differences, 0) |
+            Load<uint64_t>(&differences, 1)) == 0;
+  };
+  int64_t done = 0;
+  const auto copy_each = [&](int64_t end) {
+    if (done < end)
+      CopyEachEntry<kBytes>(entries, entry_count, indices + done, end - done,
+                            out + done * kBytes);
+  };
+  for (int64_t i = 0; i + kRun <= count; i += kRun) {
+    if (!counts_up(indices + i) || indices[i] > entry_count - kRun) continue;
+    copy_each(i);
+    std::memcpy(out + i * kBytes, entries + size_t{indices[i]} * kBytes,
+                kRun * kBytes);
+    done = i + kRun;
+  }
+  copy_each(count);
 }
 
 }  // namespace
@@ -190,17 +227,11 @@ void ColumnDecoder::WriteEntries(char* out, int64_t count) {
   const auto copy = size == 4   ? CopyEntries<4>
                     : size == 8 ? CopyEntries<8>
                                 : CopyEntries<ColumnShape::kStrings>;
-  // An index beyond it sets a sign bit, which is found without a branch.
-  const int32_t last = std::min<int64_t>(dictionary_->count, INT32_MAX) - 1;
   uint32_t indices[kIndicesAtOnce];
   for (int64_t taken; count > 0; count -= taken, out += taken * size) {
     taken = std::min(count, kIndicesAtOnce);
     indices_.Read(indices, taken);
-    uint32_t signs = 0;
-    for (int64_t i = 0; i < taken; ++i)
-      signs |= indices[i] | (last - indices[i]);
-    Expect(signs >> 31 == 0, "an index is beyond its dictionary");
-    copy(entries, indices, taken, out);
+    copy(entries, dictionary_->count, indices, taken, out);
   }
 }
 

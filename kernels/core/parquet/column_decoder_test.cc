@@ -55,6 +55,26 @@ TEST(NumbersOfEveryWidthFromAnyPlace) {
   }
 }
 
+TEST(IndicesThatCountUpAreCheckedAsOthersAre) {
+  const auto decoded = [](int entries, const std::string& indices) {
+    std::string dictionary;
+    for (int i = 0; i < entries; ++i) dictionary += std::string(4, 'A' + i);
+    return DecodedAs(
+        "\0"s + Page(PageContents::kDictionary, entries, "", "", dictionary) +
+            Page(PageContents::kIndices, 48, "", "", "\x08\x0d" + indices),
+        48);
+  };
+  for (int changed = 0; changed < 48; ++changed) {
+    std::string indices, values;
+    for (int i = 0; i < 48; ++i) {
+      indices += char(i == changed ? 0 : i + 2);
+      values += std::string(4, 'A' + indices.back());
+    }
+    EXPECT(decoded(50, indices) == values);
+    EXPECT(decoded(48, indices) == "!");
+  }
+}
+
 // Under the sanitizers this shows that what is not refused stays in its
 // buffers.
 TEST(ChangedBytesAreReadOrReported) {

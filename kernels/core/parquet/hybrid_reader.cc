@@ -5,12 +5,16 @@
 
 #include "kernels/core/base/error.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 namespace tfdata_ext {
 namespace {
 
 constexpr int kMaxWidth = 32;
-// A number is cut out of the eight bytes from its first on.
-constexpr int64_t kOverread = 8;
+// No load is longer, and each starts at a byte that it needs.
+constexpr int64_t kOverread = 16;
 
 void Expect(bool condition) {
   if (!condition) throw Error(Error::kDataLoss, "a page has too few values");
@@ -35,6 +39,38 @@ constexpr auto Unpackers(std::integer_sequence<int, kWidths...>) {
 
 constexpr auto kUnpack =
     Unpackers(std::make_integer_sequence<int, kMaxWidth + 1>());
+
+#ifdef __x86_64__
+// With the seven bits that may precede it, such a number fits four bytes.
+constexpr int kMaxVectorWidth = 25;
+
+// Each half of a register takes four numbers, from a load of its own.
+[[gnu::target("avx2")]] void UnpackByVectors(int width, const char* bytes,
+                                             int64_t groups, uint32_t* out) {
+  const int second = width / 2;
+  const __v8si bits = __v8si{0, 1, 2, 3, 4, 5, 6, 7} * width -
+                      __v8si{0, 0, 0, 0, 8, 8, 8, 8} * second;
+  const __m256i places = __m256i((bits >> 3) * 0x01010101 + 0x03020100);
+  const __v8su shifts = __v8su(bits & 7);
+  const uint32_t mask = (1u << width) - 1;
+  for (; groups > 0; --groups, bytes += width, out += 8) {
+    const __m256i halves =
+        _mm256_loadu2_m128i(reinterpret_cast<const __m128i*>(bytes + second),
+                            reinterpret_cast<const __m128i*>(bytes));
+    const __v8su numbers =
+        __v8su(_mm256_shuffle_epi8(halves, places)) >> shifts & mask;
+    std::memcpy(out, &numbers, sizeof(numbers));
+  }
+}
+#endif
+
+void UnpackMany(int width, const char* bytes, int64_t groups, uint32_t* out) {
+#ifdef __x86_64__
+  if (width <= kMaxVectorWidth && __builtin_cpu_supports("avx2"))
+    return UnpackByVectors(width, bytes, groups, out);
+#endif
+  kUnpack[width](bytes, groups, out);
+}
 
 }  // namespace
 
@@ -99,7 +135,7 @@ void HybridReader::Read(uint32_t* out, int64_t count) {
                     (int64_t(rest_.size()) - kOverread) / std::max(width_, 1)});
                groups > 0) {
       taken = groups * kGroup;
-      if (out) kUnpack[width_](rest_.data(), groups, out);
+      if (out) UnpackMany(width_, rest_.data(), groups, out);
       rest_.remove_prefix(groups * width_);
       groups_ -= groups;
     } else {

@@ -17,6 +17,9 @@ namespace {
 // Rows are packed a tile at a time, which stays in the cache for all leaves.
 constexpr int64_t kTileBytes = 24 << 10;
 constexpr int64_t kMinTileRows = 64;
+// A tile of wide rows has too little of each column for the processor to see it
+// coming.
+constexpr size_t kColumnsAhead = 12;
 
 // While one tile of rows is unpacked, the next is fetched.
 constexpr int64_t kUnpackedRows = 32;
@@ -91,13 +94,17 @@ void RowLayout::Pack(const std::vector<RowRun>& rows, Gather& gather,
   std::vector<RowRun> tile;
   std::vector<int64_t> starts;
   int64_t count = 0;
+  std::vector<Source> sources;
+  const Chunk* of_sources = nullptr;
   const auto write = [&] {
+    if (std::exchange(of_sources, tile[0].chunk) != tile[0].chunk)
+      ListSources(*of_sources, &sources);
     starts.clear();
     for (size_t i = 0; tile.size() > 1 && i < tile.size(); ++i) {
       for (int64_t row = 0; row < tile[i].count; ++row)
         starts.push_back(tile[i].start + row);
     }
-    PackTile(tile, starts, gather, out);
+    PackTile(tile, starts, sources, gather, out);
     out += std::exchange(count, 0) * row_bytes_;
     tile.clear();
   };
@@ -115,33 +122,46 @@ void RowLayout::Pack(const std::vector<RowRun>& rows, Gather& gather,
   if (count > 0) write();
 }
 
+void RowLayout::ListSources(const Chunk& chunk,
+                            std::vector<Source>* sources) const {
+  sources->clear();
+  for (const int leaf : packed_leaves_) {
+    sources->push_back({StoredAsWanted(leaves_[leaf], *chunk.column(leaf)),
+                        SizeOf(leaves_[leaf].dtype)});
+  }
+}
+
 void RowLayout::PackTile(const std::vector<RowRun>& rows,
-                         const std::vector<int64_t>& starts, Gather& gather,
+                         const std::vector<int64_t>& starts,
+                         const std::vector<Source>& sources, Gather& gather,
                          char* out) const {
   const RowRun run = rows[0];
   const int64_t row_bytes = row_bytes_;
-  const auto stored = [&](size_t place, int size) -> const char* {
-    if (place >= packed_leaves_.size()) return nullptr;
-    const int leaf = packed_leaves_[place];
-    return SizeOf(leaves_[leaf].dtype) == size
-               ? StoredAsWanted(leaves_[leaf], *run.chunk->column(leaf))
+  const auto four_bytes_at = [&](size_t place) -> const char* {
+    return place < sources.size() && sources[place].values &&
+                   sources[place].size == 4
+               ? sources[place].values + run.start * 4
                : nullptr;
   };
-  for (size_t place = 0; place < packed_leaves_.size(); ++place) {
-    const int leaf = packed_leaves_[place], size = SizeOf(leaves_[leaf].dtype);
+  for (size_t place = 0; place < sources.size(); ++place) {
+    const int leaf = packed_leaves_[place];
+    const auto [values, size] = sources[place];
     char* const field = out + offsets_[leaf];
-    std::array<const char*, 4> four = {};
-    for (int i = 0; i < 4 && starts.empty() && run.count % 4 == 0; ++i)
-      four[i] = stored(place + i, 4);
+    std::array<const char*, 4> four = {}, coming = {};
+    for (int i = 0; i < 4 && starts.empty() && run.count % 4 == 0; ++i) {
+      four[i] = four_bytes_at(place + i);
+      coming[i] = four_bytes_at(place + i + kColumnsAhead);
+      if (!coming[i]) coming[i] = four[i];
+    }
     if (four[0] && four[1] && four[2] && four[3]) {
       for (int64_t row = 0; row < run.count; row += 4) {
-        Transpose([&](int i) { return four[i] + (run.start + row) * 4; },
+        __builtin_prefetch(coming[row / 4 % 4] + row * 4);
+        Transpose([&](int i) { return four[i] + row * 4; },
                   [&](int i) { return field + (row + i) * row_bytes; });
       }
       place += 3;
-    } else if (const char* values = stored(place, size);
-               values && !starts.empty()) {
-      WithSize(size, [&](auto bytes) {
+    } else if (values && !starts.empty()) {
+      WithSize(size, [&, values = values](auto bytes) {
         char* next = field;
         for (const int64_t start : starts)
           std::memcpy(std::exchange(next, next + row_bytes),

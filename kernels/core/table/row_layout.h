@@ -45,10 +45,19 @@ class RowLayout {
     int64_t bytes = 0;
   };
 
+  // Of a packed leaf in a chunk. The values are null unless they need only be
+  // copied.
+  struct Source {
+    const char* values;
+    int size;
+  };
+
+  void ListSources(const Chunk& chunk, std::vector<Source>* sources) const;
   // All of `rows` are of one chunk. `starts` lists them unless they are one
   // run.
   void PackTile(const std::vector<RowRun>& rows,
-                const std::vector<int64_t>& starts, Gather& gather,
+                const std::vector<int64_t>& starts,
+                const std::vector<Source>& sources, Gather& gather,
                 char* out) const;
 
   const std::vector<Leaf>& leaves_;

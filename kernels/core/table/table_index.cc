@@ -13,6 +13,8 @@ namespace {
 // For reading in order.
 constexpr int64_t kMaxWholeBytes = 48 << 20;
 constexpr int64_t kSliceBytes = 4 << 20;
+// Between slices each column holds a page, so less of it would save no memory.
+constexpr int64_t kMinSliceBytesPerColumn = 64 << 10;
 // Each range costs its first page, and any dictionary, again.
 constexpr int64_t kMinRangeBytes = 256 << 10;
 // So that a row group which is a little larger than a window stays whole.
@@ -86,10 +88,12 @@ void TableIndex::SliceEvenly(int64_t block) {
   const BlockSize& size = blocks_[block];
   const bool divides = size.is_divisible && !reading_.shuffles &&
                        size.decoded_bytes > kMaxWholeBytes;
+  const int64_t slices =
+      size.decoded_bytes /
+      std::max(kSliceBytes, reading_.columns * kMinSliceBytesPerColumn);
   const int64_t step = DivideRoundingUp(
       size.rows,
-      divides ? std::min(size.decoded_bytes / kSliceBytes, kMaxSlicesPerBlock)
-              : 1);
+      divides ? std::clamp<int64_t>(slices, 1, kMaxSlicesPerBlock) : 1);
   for (int64_t left = size.rows; left > 0; left -= step)
     AddSlices(block, row_count() + std::min(step, left), 1, left > step);
 }

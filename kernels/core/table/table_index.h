@@ -38,6 +38,8 @@ class TableIndex {
     bool keeps = false;
     // If set, the order deals these. They are adjacent, and outlive the index.
     const ListRows* lists = nullptr;
+    // How many are selected.
+    int64_t columns = 1;
   };
 
   struct Slice {

@@ -84,7 +84,8 @@ void ArrowDataset::MakeIndex() {
   index_.emplace(plan_->block_sizes, plan_->Selection(),
                  TableIndex::Reading{is_addressable, shuffles(), pool_bytes_,
                                      lanes(), keeps_rows() && is_decoded_,
-                                     lists_ ? &lists_->rows() : nullptr});
+                                     lists_ ? &lists_->rows() : nullptr,
+                                     int64_t(plan_->conversion.leaves.size())});
   segments_ = index_->dealt_segments();
 }
 
