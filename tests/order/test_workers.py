@@ -80,6 +80,18 @@ def test_each_row_comes_once_with_no_seed(monkeypatch, folder, kind, shard):
     assert sorted(seen) == list(range(pipelines.COUNT))
 
 
+@pytest.mark.parametrize("kind", pipelines.SOURCES)
+@pytest.mark.parametrize("shard", [None, "auto"])
+def test_each_row_comes_once_with_a_global_seed_for_each_process(monkeypatch, folder, kind, shard):
+    seen = []
+    for index in range(2):
+        join_job(monkeypatch, "worker", index, worker=2)
+        keras.utils.set_random_seed(42 + index)
+        own = pipelines.batches(kind, folder, batch_size=3, shuffle=True, shard=shard).prefetch(1)
+        seen += np.ravel(elements(auto_sharded(own, 2, index))).tolist()
+    assert sorted(seen) == list(range(pipelines.COUNT))
+
+
 def test_a_dataset_of_one_process_moves_no_other_seed(monkeypatch):
     orders = []
     for index in range(2):

@@ -81,4 +81,9 @@ def test_a_query_is_not_sharded():
     query = duckdb.connect().sql(GROUPS)
     with pytest.raises(ValueError, match=r"shard=\(2, 1\).*overlap"):
         tfe.ArrowDataset(query, shard=(2, 1))
+    for order in ({}, {"by": "n", "time": "x"}):
+        with pytest.raises(ValueError, match=r"shard=\(2, 1\).*overlap"):
+            tfe.TimeseriesDataset(query, "x", size=1, shard=(2, 1), **order)
+    by_time = tfe.TimeseriesDataset(query, tfe.Static("x"), size=1, time="x", shard=(2, 1))
+    assert elements(by_time) == list(range(500, 1000))
     assert len(tfe.ArrowDataset(query, shard=(1, 0), subset=(0, 1))) == 1000

@@ -197,6 +197,28 @@ def test_partitions_are_dates(form, freq, tmp_path):
     assert elements(later) == list(zip(days.day_of_week[[4, 6, 8]], stored[3:], strict=True))
 
 
+@pytest.mark.parametrize(
+    "times, unit",
+    [
+        ([202351, 202352, 202401], "weeks"),
+        ([2024010122, 2024010123, 2024010200], "hours"),
+        ([202401012358, 202401012359, 202401020000], "minutes"),
+        ([20240101235958, 20240101235959, 20240102000000], "seconds"),
+    ],
+)
+def test_freq_refuses_integers_that_jump_at_a_carry(times, unit):
+    with pytest.raises(ValueError, match=f'"t" spell {unit}'):
+        rows({"t": times, "x": [0, 1, 2]}, "x", freq=1, fill_nulls=True)
+    assert elements(rows({"t": times[:2], "x": [0, 1]}, "x", freq=1)) == [0, 1]
+    assert elements(rows({"t": times, "x": [0, 1, 2]}, "x")) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("first, step", [(1_704_067_200, 3600), (1_701_010_100, 60), (200_001, 1)])
+def test_freq_takes_epoch_seconds_and_counters(first, step):
+    table = {"t": first + step * np.array([0, 1, 3, 60, 120]), "x": np.arange(5)}
+    assert len(rows(table, "x", freq=step, fill_nulls=True)) == 121
+
+
 def test_numbers_that_bound_or_part_dates_that_are_numbers():
     table = {"t": [20240130, 20240131, 20240201, 20240203], "x": [0, 1, 2, 3]}
     assert elements(rows(table, "x", label_range=(20240131, 20240299))) == [1, 2, 3]

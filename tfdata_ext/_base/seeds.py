@@ -36,9 +36,11 @@ def draw_seed(reading: Reading, size: int) -> Seed:
         return Seed(0)  # The same graph in every run, so that `snapshot` finds its files.
     if reading.seed is not None:
         return Seed(reading.seed)
-    if seeds := _seeds_of_an_op():
+    is_in_job = workers.process()[0] > 1
+    # Automatic sharding needs one order in all processes, and each may have its own global seed.
+    if (reading.has_shard or not is_in_job) and (seeds := _seeds_of_an_op()):
         return Seed(signature(*map(int, seeds)))
-    if workers.process()[0] > 1:
+    if is_in_job:
         _unseeded_in_job[size] += 1
         return Seed(signature(size, _unseeded_in_job[size]))
     if tf_private.is_op_determinism_enabled():

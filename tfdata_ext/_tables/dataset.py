@@ -12,7 +12,7 @@ from tfdata_ext._base.indexed_dataset import IndexedDataset, offer_released
 from tfdata_ext._base.reading import Reading
 from tfdata_ext._columns.planner import Planner
 from tfdata_ext._columns.selectors.observed import check_padded_labels
-from tfdata_ext._tables.in_memory import check_order_repeats
+from tfdata_ext._tables.in_memory import check_can_be_sharded
 from tfdata_ext._tables.items import DEFAULT_BUFFER_BYTES, TableItems
 from tfdata_ext._tables.named_tables import Tables
 from tfdata_ext._tables.rows import Rows, filtered_rows
@@ -33,9 +33,7 @@ def _as_released(
 
 def rows_to_read(table: OpenTable, filter: Any, reading: Reading, shard: Any) -> Rows:
     """Those that pass the filter, of all shards."""
-    if reading.shard_count > 1:
-        advice = "Write its rows to a file once, and read that."
-        check_order_repeats(table.in_memory, f"shard={shard}", advice)
+    check_can_be_sharded(table.in_memory, reading.shard_count, shard)
     rows = filtered_rows(table, filter)
     if not rows and (table.is_pruned or len(table.order)):
         count = "table's" if table.is_pruned else len(table.order)

@@ -93,6 +93,12 @@ def check_order_repeats(table: pa.Table | None, argument: str, advice: str) -> N
         )
 
 
+def check_can_be_sharded(table: pa.Table | None, shard_count: int, shard: Any) -> None:
+    if shard_count > 1:
+        advice = "Write its rows to a file once, and read that."
+        check_order_repeats(table, f"shard={shard}", advice)
+
+
 def is_array(source: Any) -> bool:
     """Whether this is the values of one column, with no name to select it by."""
     is_series = type(source).__name__ == "Series" or isinstance(source, pa.Array | pa.ChunkedArray)

@@ -15,6 +15,7 @@ from tfdata_ext._base.source_state import SourceState
 from tfdata_ext._base.zones import checked_zone
 from tfdata_ext._columns.schema import ColumnPath, Schema
 from tfdata_ext._columns.selectors.observed import check_padded_labels
+from tfdata_ext._tables.in_memory import check_can_be_sharded
 from tfdata_ext._tables.live_datasets import is_live, open_live
 from tfdata_ext._tables.named_tables import Tables
 from tfdata_ext._tables.rows import filtered_rows
@@ -218,6 +219,8 @@ class TimeseriesDataset(IndexedDataset):
             return _shard_of(windows, reading, panel, plan.structure, geometry.key_row)
 
         table = open_live(source) if is_live(source) else open_table(source, filter)
+        if by or time is None:  # Keys come in the order of their first rows.
+            check_can_be_sharded(table.in_memory, reading.shard_count, shard)
         items = load(table, reading)
         if table.differs_from_released:
             offer_released(items.state, reading, lambda own: load(table.as_released(), own))

@@ -13,7 +13,7 @@ from tfdata_ext._timeseries.moments import DAY, duration_nanoseconds, is_number
 from tfdata_ext._timeseries.periods import PeriodTimes
 from tfdata_ext._timeseries.steps import FloatSteps, Frequency, PeriodSteps
 from tfdata_ext._timeseries.times import Times
-from tfdata_ext._timeseries.written import DateNumbers
+from tfdata_ext._timeseries.written import DateNumbers, check_counts_evenly
 
 _DAYS = {"day": 1, "week": 7}
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
@@ -76,6 +76,7 @@ def frequencies_of(freq: Any, times: Times) -> list[Frequency]:
             f'freq must be a {wanted}, as "{times.name}" is {arrow}, got {freq!r}.{advice}'
         )
     if pa.types.is_integer(arrow):
+        check_counts_evenly(times.name, times.values)
         return [Frequency(_whole(freq, freq, f'the integers of "{times.name}"'))]
     if is_number(freq):
         return [FloatSteps(float(freq), times)]

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfdata_ext._base.zones import Zone
-from tfdata_ext._columns.written_times import OFFSET, as_iso
+from tfdata_ext._columns.written_times import OFFSET, as_iso, written_times
 from tfdata_ext._timeseries.moments import SECOND, Moment, is_number, months_of
 from tfdata_ext._timeseries.times import Times
 
@@ -24,6 +24,14 @@ _FULL_FORMS = {
     "ns": "0000-00-00 00:00:00.000000000",
 }
 _LEAST_SECONDS_BETWEEN_CHANGES = 2 * 86_400
+# By an integer's digits: what it may spell, how many digits follow its year or date, and what the
+# first two of those may be.
+_SMALLER_UNITS = {
+    6: ("weeks", 2, range(1, 54)),
+    10: ("hours", 2, range(25)),
+    12: ("minutes", 4, range(25)),
+    14: ("seconds", 6, range(25)),
+}
 
 
 def _digit_places(form: str) -> list[int]:
@@ -103,6 +111,26 @@ class DateNumbers(WrittenTimes):
             return super().exact(origin)
         first = self.bound("origins", origin)
         return first if first <= self.floor("origins", origin) else None
+
+
+def check_counts_evenly(name: str, numbers: np.ndarray) -> None:
+    """Refuses integers such as 2024013123 or 202452, where `freq` would fill each carry's jump."""
+    least, most = int(numbers.min()), int(numbers.max())
+    digits = len(str(least))
+    if digits != len(str(most)) or digits not in _SMALLER_UNITS:
+        return
+    unit, last_digits, allowed = _SMALLER_UNITS[digits]
+    larger, smaller = np.divmod(pc.unique(numbers).to_numpy(), 10**last_digits)
+    if (
+        np.ptp(larger) > 0
+        and np.isin(smaller // 10 ** (last_digits - 2), allowed).all()
+        and written_times(pa.array(larger)) is not None
+    ):
+        raise ValueError(
+            f'The digits of "{name}" spell {unit}, as in {least}, so freq would add rows for times '
+            "that do not exist. Parse them first, as by pandas.to_datetime(column, format=...). If "
+            "they are plain numbers, store them as floats."
+        )
 
 
 class TextWithOffsets(WrittenTimes):
