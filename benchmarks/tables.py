@@ -52,12 +52,16 @@ def generated(batches: Callable[[], Iterable[pa.RecordBatch]], spec: dict) -> tf
     return tf.data.Dataset.from_generator(arrays, output_signature=spec).prefetch(tf.data.AUTOTUNE)
 
 
+def _one_batch_repeated(ours: tf.data.Dataset) -> Contender:
+    repeated = tf.data.Dataset.from_tensors(next(iter(ours))).repeat(len(ours))
+    return Contender("one ready batch repeated", repeated, "limit")
+
+
 def tabular(folder: Path, scale: float) -> Workload:
     path = write_ipc(random_table(ROWS * scale), folder / "table.arrow")
     table, ours = mapped(path), tfe.ArrowDataset(path, batch_size=BATCH)
     spec = ours.element_spec
     theirs = datasets.Dataset(datasets.table.InMemoryTable(table), fingerprint="tabular")
-    repeated = tf.data.Dataset.from_tensors(next(iter(ours))).repeat(len(ours))
     contenders = [
         Contender(OURS, ours, "ours"),
         Contender(
@@ -69,7 +73,7 @@ def tabular(folder: Path, scale: float) -> Workload:
             "whole record batches + rebatch", generated(table.to_batches, spec).rebatch(BATCH)
         ),
         Contender("to_tf_dataset", theirs.to_tf_dataset(BATCH), timed_batches=60),
-        Contender("one ready batch repeated", repeated, "limit"),
+        _one_batch_repeated(ours),
     ]
     return Workload("rows", len(table), BATCH, contenders)
 
@@ -91,6 +95,7 @@ def parquet(folder: Path, scale: float) -> Workload:
             "whole row groups + rebatch", generated(groups, ours.element_spec).rebatch(BATCH)
         ),
         Contender("pyarrow's decode alone", lambda: sum(map(len, groups())), "limit"),
+        _one_batch_repeated(ours),
     ]
     return Workload("rows", file.metadata.num_rows, BATCH, contenders)
 

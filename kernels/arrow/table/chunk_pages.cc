@@ -259,8 +259,12 @@ void ChunkPages::ListWanted(std::vector<arrow::io::ReadRange>* out) {
   bytes_.ListMissing({next_.offset, end < 0 ? page.offset : end}, out);
 }
 
-// As if the rest of the chunk had rows of one size.
+// Where an earlier epoch found it, or else as if the rest of the chunk had rows
+// of one size.
 int64_t ChunkPages::EstimatedEnd(PageStart from) const {
+  if (const auto known = range_.starts->FindFrom(key_, range_.rows.end);
+      known && is_flat())
+    return std::min(known->offset, from.offset + kMaxEstimatedBytes);
   const int64_t end = bytes_.chunk().end;
   const int64_t start =
       std::clamp(chunk_->data_page_offset(), from.offset, end);

@@ -26,6 +26,17 @@ std::optional<PageStart> PageStarts::Find(const ChunkKey& chunk,
   return after[-1];
 }
 
+std::optional<PageStart> PageStarts::FindFrom(const ChunkKey& chunk,
+                                              int64_t row) const {
+  std::lock_guard lock(mutex_);
+  const auto found = starts_.find(chunk);
+  if (found == starts_.end()) return std::nullopt;
+  const auto first =
+      std::ranges::lower_bound(found->second, row, {}, &PageStart::rows);
+  if (first == found->second.end()) return std::nullopt;
+  return *first;
+}
+
 void PageStarts::Add(const ChunkKey& chunk,
                      const std::vector<PageStart>& starts) {
   std::lock_guard lock(mutex_);

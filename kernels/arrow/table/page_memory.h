@@ -34,6 +34,8 @@ class PageStarts {
  public:
   // The last one that is known, of those at or before the row.
   std::optional<PageStart> Find(const ChunkKey& chunk, int64_t row) const;
+  // The first one that is known, of those at or after the row.
+  std::optional<PageStart> FindFrom(const ChunkKey& chunk, int64_t row) const;
   // They rise, and go on from one that is known or from the chunk's start.
   void Add(const ChunkKey& chunk, const std::vector<PageStart>& starts);
 

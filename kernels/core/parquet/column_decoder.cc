@@ -32,49 +32,57 @@ void AddTo(std::vector<Span>& spans, Span added) {
   }
 }
 
-template <int kBytes>
-void CopyEachEntry(const char* entries, int64_t entry_count,
-                   const uint32_t* indices, int64_t count, char* out) {
-  // An index beyond it sets a sign bit, which is found without a branch.
-  const int32_t last = std::min<int64_t>(entry_count, INT32_MAX) - 1;
-  uint32_t signs = 0;
-  for (int64_t i = 0; i < count; ++i) signs |= indices[i] | (last - indices[i]);
-  Expect(signs >> 31 == 0, "an index is beyond its dictionary");
-#pragma GCC unroll 8
-  for (int64_t i = 0; i < count; ++i)
-    std::memcpy(out + i * kBytes, entries + size_t{indices[i]} * kBytes,
-                kBytes);
+constexpr int kRun = 16;
+using Four = uint32_t __attribute__((vector_size(16)));
+
+bool IsZero(Four four) {
+  return (Load<uint64_t>(&four, 0) | Load<uint64_t>(&four, 1)) == 0;
+}
+
+bool CountsUp(const uint32_t* run) {
+  if (run[kRun - 1] != run[0] + kRun - 1) return false;
+  Four wanted = Four{0, 1, 2, 3} + run[0], differences = {};
+  for (int i = 0; i < kRun; i += 4, wanted += 4)
+    differences |= Load<Four>(run + i) ^ wanted;
+  return IsZero(differences);
 }
 
 // Writers number values as they first meet them, so the indices of floats and
-// other values that seldom repeat count up. Such a run is one copy.
+// other values that seldom repeat count up. Such a run is one copy. The other
+// runs come afterwards, so that their cache misses overlap. `indices` is filled
+// up with zeros to a whole run.
 template <int kBytes>
 void CopyEntries(const char* entries, int64_t entry_count,
-                 const uint32_t* indices, int64_t count, char* out) {
-  using Four = uint32_t __attribute__((vector_size(16)));
-  constexpr uint32_t kRun = 16;
-  const auto counts_up = [](const uint32_t* run) {
-    if (run[kRun - 1] != run[0] + kRun - 1) return false;
-    Four wanted = Four{0, 1, 2, 3} + run[0], differences = {};
-    for (uint32_t i = 0; i < kRun; i += 4, wanted += 4)
-      differences |= Load<Four>(run + i) ^ wanted;
-    return (Load<uint64_t>(&differences, 0) |
-            Load<uint64_t>(&differences, 1)) == 0;
-  };
-  int64_t done = 0;
-  const auto copy_each = [&](int64_t end) {
-    if (done < end)
-      CopyEachEntry<kBytes>(entries, entry_count, indices + done, end - done,
-                            out + done * kBytes);
-  };
-  for (int64_t i = 0; i + kRun <= count; i += kRun) {
-    if (!counts_up(indices + i) || indices[i] > entry_count - kRun) continue;
-    copy_each(i);
-    std::memcpy(out + i * kBytes, entries + size_t{indices[i]} * kBytes,
-                kRun * kBytes);
-    done = i + kRun;
+                 const uint32_t* indices, int count, char* out) {
+  // An index beyond it sets a sign bit, which is found without a branch.
+  const uint32_t last = std::min<int64_t>(entry_count, INT32_MAX) - 1;
+  Four signs = {};
+  int others[kIndicesAtOnce / kRun], other_count = 0;
+  const int whole = count / kRun * kRun;
+  for (int i = 0; i < count; i += kRun) {
+    if (i < whole && CountsUp(indices + i) &&
+        indices[i] <= entry_count - kRun) {
+      std::memcpy(out + i * kBytes, entries + size_t{indices[i]} * kBytes,
+                  kRun * kBytes);
+      continue;
+    }
+    if (i < whole) others[other_count++] = i;
+    for (int j = 0; j < kRun; j += 4) {
+      const Four four = Load<Four>(indices + i + j);
+      signs |= four | (last - four);
+    }
   }
-  copy_each(count);
+  Expect(IsZero(signs >> 31), "an index is beyond its dictionary");
+  const auto copy = [=](int64_t i) {
+    std::memcpy(out + i * kBytes, entries + size_t{indices[i]} * kBytes,
+                kBytes);
+  };
+  for (int other = 0; other < other_count; ++other) {
+    const int64_t first = others[other];
+#pragma GCC unroll 16
+    for (int i = 0; i < kRun; ++i) copy(first + i);
+  }
+  for (int i = whole; i < count; ++i) copy(i);
 }
 
 }  // namespace
@@ -227,10 +235,11 @@ void ColumnDecoder::WriteEntries(char* out, int64_t count) {
   const auto copy = size == 4   ? CopyEntries<4>
                     : size == 8 ? CopyEntries<8>
                                 : CopyEntries<ColumnShape::kStrings>;
-  uint32_t indices[kIndicesAtOnce];
+  uint32_t indices[kIndicesAtOnce + kRun];
   for (int64_t taken; count > 0; count -= taken, out += taken * size) {
     taken = std::min(count, kIndicesAtOnce);
     indices_.Read(indices, taken);
+    std::fill_n(indices + taken, kRun, 0);
     copy(entries, dictionary_->count, indices, taken, out);
   }
 }

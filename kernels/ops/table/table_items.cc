@@ -1,6 +1,7 @@
 #include "kernels/ops/table/table_items.h"
 
 #include <algorithm>
+#include <atomic>
 #include <optional>
 #include <utility>
 
@@ -134,8 +135,12 @@ class TableItems : public ItemSource {
       return horizon;
     }
     if (!schedule_) schedule_.emplace(table_.index, order);
-    return schedule_->Update(now, horizon, std::max(threads, waiting_threads()),
-                             cache_);
+    // Requests that start together share the line, and the first would be late.
+    const int ahead =
+        is_remote_
+            ? std::min<int64_t>(loads_, std::max(threads, kRequestsInFlight))
+            : threads;
+    return schedule_->Update(now, horizon, ahead, cache_);
   }
 
   void ForgetPassingFaults() override { cache_.ForgetPassingFaults(); }
@@ -199,6 +204,7 @@ class TableItems : public ItemSource {
       throw;
     }
     CheckUnchanged(file);
+    ++loads_;
     if (const TableIndex::Reading& reading = table_.index.reading();
         reading.keeps)
       lasting_.slices.Keep(slice, rows, bytes, reading.buffer_bytes);
@@ -241,6 +247,7 @@ class TableItems : public ItemSource {
   BlockCache cache_;
   std::optional<LoadSchedule> schedule_;
   bool wants_all_ = false;
+  std::atomic<int64_t> loads_ = 0;
   uint64_t epoch_key_ = 0;
 };
 
