@@ -17,6 +17,7 @@ import tfdata_ext as tfe
 from tests.helpers import elements, outcomes
 from tests.storage import servers
 from tests.storage.helpers import ipc, numbered, parquet, stream, values, write
+from tests.tables.test_heavy_columns import heavy_table, sorted_parts
 from tfdata_ext.__main__ import main
 
 pytestmark = pytest.mark.slow
@@ -37,6 +38,15 @@ def mixed(start, stop):
             "text": [str(i) for i in ids],
         }
     )
+
+
+@pytest.mark.parametrize("compression, distinct", [("none", 10**9), ("snappy", 700)])
+def test_the_columns_of_our_own_decoder(place, compression, distinct):
+    table, file = heavy_table(0, distinct, has_nulls=True), io.BytesIO()
+    pq.write_table(table, file, row_group_size=900, compression=compression, data_page_size=5000)
+    url = place.put("heavy.parquet", file.getvalue())
+    assert sorted_parts(url) == sorted_parts(table)
+    assert sum(request.method == "GET" for request in place.proxy.requests) < 12
 
 
 def test_folders_globs_and_partitions(place, tmp_path):

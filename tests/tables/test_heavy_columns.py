@@ -96,3 +96,17 @@ def test_a_wide_stack_of_mixed_columns(batch_size):
     table = pa.Table.from_batches(table.to_batches(450))
     batches = tfe.ArrowDataset(table, tfe.Stack(table.column_names), batch_size=batch_size)
     np.testing.assert_array_equal(np.concatenate(list(batches)), values)
+
+
+@pytest.mark.parametrize("shape", [(16_000, 800), (50_000, 300)], ids=["whole", "in slices"])
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_large_row_group_of_wide_rows(tmp_path, shape, shuffle):
+    values = np.random.default_rng(0).random(shape, np.float32)
+    values[:, 0] = np.arange(len(values))
+    table = pa.table({str(i): own for i, own in enumerate(values.T)})
+    pq.write_table(table, path := tmp_path / "wide.parquet")
+    options = {"batch_size": 1000}
+    if shuffle:
+        options |= {"shuffle": True, "shuffle_buffer_bytes": 40 << 20, "lanes": 2}
+    read = np.concatenate(list(tfe.ArrowDataset(path, tfe.Stack(table.column_names), **options)))
+    assert np.array_equal(read[np.argsort(read[:, 0])] if shuffle else read, values)

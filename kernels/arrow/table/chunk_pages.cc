@@ -262,8 +262,9 @@ void ChunkPages::ListWanted(std::vector<arrow::io::ReadRange>* out) {
 // Where an earlier epoch found it, or else as if the rest of the chunk had rows
 // of one size.
 int64_t ChunkPages::EstimatedEnd(PageStart from) const {
-  if (const auto known = range_.starts->FindFrom(key_, range_.rows.end);
-      known && is_flat())
+  if (const auto known = is_flat()
+                             ? range_.starts->FindFrom(key_, range_.rows.end)
+                             : std::nullopt)
     return std::min(known->offset, from.offset + kMaxEstimatedBytes);
   const int64_t end = bytes_.chunk().end;
   const int64_t start =

@@ -28,6 +28,9 @@ using parquet::arrow::SchemaField;
 // little.
 constexpr int64_t kMaxPieceRows = 64 << 10;
 constexpr double kMaxPieceBytes = 256 << 20;
+// A row group of up to so many values, and so many bytes, is one piece. Each
+// dictionary is then used up while it is in the cache.
+constexpr int64_t kWholeValues = 8 << 20, kWholeBytes = 48 << 20;
 constexpr int64_t kBufferBytes = 16 << 10;
 // How much of each column is asked of a store at first. A sample needs only a
 // dictionary and a page, for each of which writers aim at 1 MB.
@@ -77,6 +80,17 @@ NextRows Direct(std::shared_ptr<const InputFile> file,
     }
     return array;
   };
+}
+
+HeldBytes FetchedChunk(arrow::io::RandomAccessFile& stream,
+                       const parquet::ColumnChunkMetaData& chunk) {
+  const Span place = BytesOf(chunk);
+  auto bytes = Unwrap(stream.ReadAt(place.begin, place.size()));
+  // Strings stay in their pages, and would keep all of the request alive.
+  if (chunk.type() == parquet::Type::BYTE_ARRAY &&
+      chunk.compression() == arrow::Compression::UNCOMPRESSED)
+    bytes = Unwrap(bytes->CopySlice(0, bytes->size(), DecodePool()));
+  return {{place.begin, bytes}};
 }
 
 // The pieces of one row group.
@@ -242,7 +256,13 @@ class ParquetFile : public TableFile {
                    bool by_pages, int block, int64_t slice_rows) const {
     const auto group = read_.metadata->RowGroup(block);
     int64_t piece_rows = PieceRows(block);
-    if (slice_rows) piece_rows = std::min(piece_rows, slice_rows);
+    if (slice_rows) {
+      piece_rows = std::min(piece_rows, slice_rows);
+    } else if (!read_.direct.empty() &&
+               group->total_byte_size() <= kWholeBytes &&
+               group->num_rows() <= kWholeValues / std::ssize(read_.leaves)) {
+      piece_rows = std::max(piece_rows, group->num_rows());
+    }
     if (piece_rows_) piece_rows = piece_rows_;
 
     parquet::ReaderProperties properties = read_.properties;
@@ -260,9 +280,8 @@ class ParquetFile : public TableFile {
       // A store's long chunks come as a stream, which only libparquet reads.
       if (!(input->object() && by_pages) && direct != read_.direct.end() &&
           direct->second.Suits(*chunk, group->num_rows())) {
-        HeldBytes held;
-        if (const Span bytes = BytesOf(*chunk); input->object())
-          held[bytes.begin] = Unwrap(stream->ReadAt(bytes.begin, bytes.size()));
+        const HeldBytes held =
+            input->object() ? FetchedChunk(*stream, *chunk) : HeldBytes();
         rows->AddApart(direct->second.name,
                        Direct(input, read_, block, direct->second, held));
         continue;

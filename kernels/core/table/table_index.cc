@@ -15,6 +15,7 @@ constexpr int64_t kMaxWholeBytes = 48 << 20;
 constexpr int64_t kSliceBytes = 4 << 20;
 // Between slices each column holds a page, so less of it would save no memory.
 constexpr int64_t kMinSliceBytesPerColumn = 64 << 10;
+constexpr int64_t kMinSlicesPerBuffer = 4;
 // Each range costs its first page, and any dictionary, again.
 constexpr int64_t kMinRangeBytes = 256 << 10;
 // So that a row group which is a little larger than a window stays whole.
@@ -88,9 +89,10 @@ void TableIndex::SliceEvenly(int64_t block) {
   const BlockSize& size = blocks_[block];
   const bool divides = size.is_divisible && !reading_.shuffles &&
                        size.decoded_bytes > kMaxWholeBytes;
-  const int64_t slices =
-      size.decoded_bytes /
-      std::max(kSliceBytes, reading_.columns * kMinSliceBytesPerColumn);
+  const int64_t wide_bytes =
+      std::min(reading_.columns * kMinSliceBytesPerColumn,
+               reading_.buffer_bytes / kMinSlicesPerBuffer);
+  const int64_t slices = size.decoded_bytes / std::max(kSliceBytes, wide_bytes);
   const int64_t step = DivideRoundingUp(
       size.rows,
       divides ? std::clamp<int64_t>(slices, 1, kMaxSlicesPerBlock) : 1);

@@ -12,6 +12,12 @@ constexpr char kEpochTaken[] = "epoch_taken";
 constexpr char kNextEpoch[] = "next_epoch";
 constexpr char kNextSkipped[] = "next_skipped";
 
+template <typename ByPipeline>
+void DropEnded(ByPipeline& entries) {
+  for (auto own = entries.begin(); own != entries.end();)
+    own = own->first.expired() ? entries.erase(own) : ++own;
+}
+
 // The number of the epoch that the first such input began with.
 int64_t PairedNumber(const Pipeline& pipeline, const ZipInput& input,
                      const Epoch& own) {
@@ -23,10 +29,8 @@ int64_t PairedNumber(const Pipeline& pipeline, const ZipInput& input,
   };
   static auto* const firsts = new Firsts;
   std::lock_guard lock(firsts->mutex);
-  auto& numbers = firsts->numbers;
-  for (auto other = numbers.begin(); other != numbers.end();)
-    other = other->first.expired() ? numbers.erase(other) : ++other;
-  return numbers[pipeline]
+  DropEnded(firsts->numbers);
+  return firsts->numbers[pipeline]
       .try_emplace({input, own.seed}, own.number)
       .first->second;
 }
@@ -55,8 +59,7 @@ Epoch EpochCounter::Take(const Pipeline& pipeline,
 }
 
 void EpochCounter::Begin(const Pipeline& pipeline, Epoch next) {
-  for (auto own = begun_.begin(); own != begun_.end();)
-    own = own->first.expired() ? begun_.erase(own) : ++own;
+  DropEnded(begun_);
   if (!pipeline.expired()) begun_[pipeline] = {next, settings_};
 }
 
