@@ -1,6 +1,5 @@
 """Seeds and shards in a job of several processes."""
 
-import collections
 import json
 import socket
 import subprocess
@@ -24,7 +23,7 @@ def join_job(monkeypatch, kind, index, **cluster):
     addresses = {name: [f"127.0.0.1:{1 + i}" for i in range(n)] for name, n in cluster.items()}
     config = {"cluster": addresses, "task": {"type": kind, "index": index}}
     monkeypatch.setenv("TF_CONFIG", json.dumps(config))
-    monkeypatch.setattr(seeds, "_unseeded_in_job", collections.Counter())
+    seeds._unseeded_in_job.cache_clear()
 
 
 def auto_sharded(dataset, count, index):
@@ -100,6 +99,17 @@ def test_a_dataset_of_one_process_moves_no_other_seed(monkeypatch):
             tfe.ArrowDataset({"x": [1, 2]}, shuffle=True)
         orders.append([elements(tfe.ArrowDataset(TABLE, "x", shuffle=True)) for _ in range(2)])
     assert orders[0] == orders[1] and orders[0][0] != orders[0][1]
+
+
+def test_setting_the_global_seed_brings_processes_into_step(monkeypatch):
+    orders = []
+    for index in range(2):
+        join_job(monkeypatch, "worker", index, worker=2)
+        if index == 0:
+            tfe.ArrowDataset(TABLE, shuffle=True)
+        tf.random.set_seed(1)
+        orders.append(elements(tfe.ArrowDataset(TABLE, "x", shuffle=True)))
+    assert orders[0] == orders[1]
 
 
 @pytest.mark.parametrize("kind", pipelines.SOURCES)

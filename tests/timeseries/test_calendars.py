@@ -201,6 +201,7 @@ def test_partitions_are_dates(form, freq, tmp_path):
     "times, unit",
     [
         ([202351, 202352, 202401], "weeks"),
+        ([202251, 202252, 202300], "weeks"),
         ([2024010122, 2024010123, 2024010200], "hours"),
         ([202401012358, 202401012359, 202401020000], "minutes"),
         ([20240101235958, 20240101235959, 20240102000000], "seconds"),
@@ -213,7 +214,9 @@ def test_freq_refuses_integers_that_jump_at_a_carry(times, unit):
     assert elements(rows({"t": times, "x": [0, 1, 2]}, "x")) == [0, 1, 2]
 
 
-@pytest.mark.parametrize("first, step", [(1_704_067_200, 3600), (1_701_010_100, 60), (200_001, 1)])
+@pytest.mark.parametrize(
+    "first, step", [(1_704_067_200, 3600), (1_701_010_100, 60), (200_001, 1), (200_010, 100)]
+)
 def test_freq_takes_epoch_seconds_and_counters(first, step):
     table = {"t": first + step * np.array([0, 1, 3, 60, 120]), "x": np.arange(5)}
     assert len(rows(table, "x", freq=step, fill_nulls=True)) == 121

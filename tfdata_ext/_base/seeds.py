@@ -1,6 +1,7 @@
 """The seed of a shuffle that was given none."""
 
 import collections
+import functools
 import secrets
 from typing import NamedTuple
 
@@ -11,8 +12,14 @@ from tfdata_ext._base.eager import eagerly
 from tfdata_ext._base.reading import RELEASED_LANES, Reading
 from tfdata_ext._base.signature import signature
 
-# By the size of their data, so that a dataset which only one process makes moves no other's seed.
-_unseeded_in_job: collections.Counter[int] = collections.Counter()
+
+@functools.lru_cache(maxsize=1)
+def _unseeded_in_job(seeding: object) -> collections.Counter[int]:
+    """How many there are since the global seed was set, by the size of their data.
+
+    So a dataset which only one process makes moves no other's seed.
+    """
+    return collections.Counter()
 
 
 class Seed(NamedTuple):
@@ -41,8 +48,9 @@ def draw_seed(reading: Reading, size: int) -> Seed:
     if (reading.has_shard or not is_in_job) and (seeds := _seeds_of_an_op()):
         return Seed(signature(*map(int, seeds)))
     if is_in_job:
-        _unseeded_in_job[size] += 1
-        return Seed(signature(size, _unseeded_in_job[size]))
+        counts = _unseeded_in_job(tf_private.seeding())
+        counts[size] += 1
+        return Seed(signature(size, counts[size]))
     if tf_private.is_op_determinism_enabled():
         argument = "shuffle" if reading.shuffle else "sample"
         raise ValueError(

@@ -40,6 +40,7 @@ __all__ = [
     "nest",
     "options_of",
     "repeat_count",
+    "seeding",
     "structure",
     "variant_of",
 ]
@@ -126,6 +127,11 @@ def execute(
 
 def variant_of(dataset: tf.data.Dataset) -> tf.Tensor:
     return dataset._variant_tensor
+
+
+def seeding() -> object:
+    """Another object after each call of `tf.random.set_seed`, or None with no global seed."""
+    return None if global_seed() is None else context()._rng
 
 
 def has_collective_workers() -> bool:

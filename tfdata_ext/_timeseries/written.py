@@ -27,7 +27,7 @@ _LEAST_SECONDS_BETWEEN_CHANGES = 2 * 86_400
 # By an integer's digits: what it may spell, how many digits follow its year or date, and what the
 # first two of those may be.
 _SMALLER_UNITS = {
-    6: ("weeks", 2, range(1, 54)),
+    6: ("weeks", 2, range(54)),
     10: ("hours", 2, range(25)),
     12: ("minutes", 4, range(25)),
     14: ("seconds", 6, range(25)),
@@ -123,6 +123,7 @@ def check_counts_evenly(name: str, numbers: np.ndarray) -> None:
     larger, smaller = np.divmod(pc.unique(numbers).to_numpy(), 10**last_digits)
     if (
         np.ptp(larger) > 0
+        and np.ptp(smaller) > 0
         and np.isin(smaller // 10 ** (last_digits - 2), allowed).all()
         and written_times(pa.array(larger)) is not None
     ):
