@@ -1,7 +1,8 @@
 """What a user gains: a whole Keras `fit` of a small model, fed by each contender."""
 
-import statistics
+import dataclasses
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import keras
@@ -9,7 +10,7 @@ import tensorflow as tf
 from keras import layers
 
 from benchmarks import heavy, series, tables, text
-from benchmarks.harness import REPEATS, Contender, Workload, compare, seconds
+from benchmarks.harness import Contender, Workload, measure
 
 STEPS = 200
 _SCALE = 0.2
@@ -67,19 +68,15 @@ def measure_fit(name: str, folder: Path, scale: float) -> list[dict]:
     make_workload, make_model, to_pair = FITS[name]
     workload = make_workload(folder, scale * _SCALE)
     contenders = [own for own in workload.contenders if own.role != "limit" or own.name == _READY]
-    speeds = []
-    for contender in contenders:
-        steps = min(STEPS, workload.items // workload.batch_size)
+    steps = min(STEPS, workload.items // workload.batch_size)
+
+    def fitting(contender: Contender) -> Contender:
         pairs = contender.subject.map(to_pair).prefetch(tf.data.AUTOTUNE).repeat()
         model = make_model()
         model.compile("adam", "mse")
+        fit = partial(model.fit, pairs, steps_per_epoch=steps, shuffle=False, verbose=0)
+        fit(steps_per_epoch=1)  # Traces the model.
+        return dataclasses.replace(contender, subject=fit)
 
-        def fit(
-            steps: int = steps, model: keras.Model = model, pairs: tf.data.Dataset = pairs
-        ) -> None:
-            model.fit(pairs, steps_per_epoch=steps, shuffle=False, verbose=0)
-
-        fit(1)  # Traces the model.
-        median = statistics.median(seconds(fit) for _ in range(REPEATS))
-        speeds.append(steps * workload.batch_size / median)
-    return compare(f"fit: {name}", workload.unit, contenders, speeds)
+    items, fits = steps * workload.batch_size, list(map(fitting, contenders))
+    return measure(f"fit: {name}", dataclasses.replace(workload, items=items, contenders=fits))
