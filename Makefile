@@ -15,24 +15,28 @@ CXX_FILES := $(wildcard kernels/*/*/*.cc kernels/*/*/*.h)
 BAZEL := TFDATA_EXT_PYTHON=$(BIN)/python tools/bazel/run
 FUZZ_SECONDS ?= 60
 TARGETS ?= //...
+BAZEL_COMMAND ?= test
 # Many tests wait, for a server or for a process to end, so three keep two cores busy.
 WORKERS := --numprocesses=3 --dist=worksteal
 installed = $(1:%=$(VENV)/.installed-%)
 
-.PHONY: help build servers test lint format demo bench bazel-test sanitize races fuzz test-older clean
+.PHONY: help build packages servers test lint format demo bench bazel-test sanitize bazel-sanitize
+.PHONY: races fuzz test-older clean
 # Two pips must not write to one environment. The compilers still run in parallel.
 .NOTPARALLEL:
 
 help:
-	@sed -n 's/^\([a-z%-]*\):.*## /\1\t/p' Makefile | expand -t 12
+	@sed -n 's/^\([a-z%-]*\):.*## /\1\t/p' Makefile | expand -t 16
 
 build: $(call installed,build) ## Compile the kernels into tfdata_ext/
 	$(BIN)/python setup.py --quiet build_ext --inplace
 
+packages: $(call installed,build test demo-data) ## Install the Python packages that the tests need
+
 servers: ## Install MinIO and Azurite, which the tests and benchmarks of object stores start
 	tools/install_servers.sh
 
-test: build servers $(call installed,test demo-data) ## Run the Python tests (ARGS go to pytest)
+test: build servers packages ## Run the Python tests (ARGS go to pytest)
 	$(BIN)/python -m pytest $(WORKERS) $(ARGS)
 
 lint: $(call installed,lint) ## Check format, style and types
@@ -53,12 +57,14 @@ demo: build $(call installed,demo-data) ## Train and export a recommender on rea
 bench: build servers $(call installed,test) ## Time each workload beside its peers (ARGS go to it)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-bazel-test: servers $(call installed,test demo-data) ## Build with Bazel, and run the C++ and Python tests
-	$(BAZEL) test $(ARGS) -- $(TARGETS)
+bazel-test: servers packages ## Build with Bazel, and run the C++ and Python tests
+	$(BAZEL) $(BAZEL_COMMAND) $(ARGS) -- $(TARGETS)
 
-sanitize: races ## Run the C++ tests under ASan, UBSan and ThreadSanitizer, and `races`
-	$(BAZEL) test --config=asan //kernels/core/... //kernels/arrow/... --build_tests_only
-	$(BAZEL) test --config=tsan //kernels/core/... --build_tests_only
+sanitize: races bazel-sanitize ## Run the next two
+
+bazel-sanitize: $(call installed,build) ## Run the C++ tests under ASan, UBSan and ThreadSanitizer
+	$(BAZEL) $(BAZEL_COMMAND) --config=asan //kernels/core/... //kernels/arrow/... --build_tests_only
+	$(BAZEL) $(BAZEL_COMMAND) --config=tsan //kernels/core/... --build_tests_only
 
 races: build servers $(call installed,test) ## Share datasets among threads, under ThreadSanitizer
 	tools/run_races.sh $(BIN)/python $(ARGS)
