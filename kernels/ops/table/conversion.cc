@@ -273,6 +273,7 @@ void Conversion::WriteStrings(const Leaf& leaf, tf::Tensor* tensor) {
   tf::tstring* out = tensor->flat<tf::tstring>().data();
   for (const std::string_view string : strings_)
     (out++)->assign(string.data(), string.size());
+  anchors_.Add(strings_.size(), bytes);
 }
 
 }  // namespace tfdata_ext

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/core/base/heap_anchors.h"
 #include "kernels/core/base/message.h"
 #include "kernels/core/table/gather.h"
 #include "kernels/ops/base/kernel_dataset.h"
@@ -66,6 +67,7 @@ class Conversion {
   const ConversionPlan& plan_;
   Gather gather_;
   std::vector<std::string_view> strings_;
+  HeapAnchors anchors_;
 };
 
 }  // namespace tfdata_ext
