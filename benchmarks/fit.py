@@ -1,8 +1,8 @@
 """What a user gains: a whole Keras `fit` of a small model, fed by each contender."""
 
-import dataclasses
+import statistics
+import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import keras
@@ -10,7 +10,7 @@ import tensorflow as tf
 from keras import layers
 
 from benchmarks import heavy, series, tables, text
-from benchmarks.harness import Contender, Workload, measure
+from benchmarks.harness import REPEATS, Contender, Workload, compare
 
 STEPS = 200
 _SCALE = 0.2
@@ -64,19 +64,28 @@ FITS: dict[str, tuple[Callable[[Path, float], Workload], Callable[[], keras.Mode
 }
 
 
+def _timed_fit(model: keras.Model, pairs: tf.data.Dataset, steps: int) -> Callable[[], float]:
+    """The result gives the seconds from the call of `fit` to its last step, as `consume` does."""
+    pairs, ends = pairs.prefetch(tf.data.AUTOTUNE).repeat(), []
+    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
+
+    def fit(steps: int = steps) -> float:
+        start = time.perf_counter()
+        model.fit(pairs, steps_per_epoch=steps, shuffle=False, verbose=0, callbacks=[clock])
+        return ends[-1] - start
+
+    model.compile("adam", "mse")
+    fit(1)  # Traces the model.
+    return fit
+
+
 def measure_fit(name: str, folder: Path, scale: float) -> list[dict]:
     make_workload, make_model, to_pair = FITS[name]
     workload = make_workload(folder, scale * _SCALE)
     contenders = [own for own in workload.contenders if own.role != "limit" or own.name == _READY]
     steps = min(STEPS, workload.items // workload.batch_size)
-
-    def fitting(contender: Contender) -> Contender:
-        pairs = contender.subject.map(to_pair).prefetch(tf.data.AUTOTUNE).repeat()
-        model = make_model()
-        model.compile("adam", "mse")
-        fit = partial(model.fit, pairs, steps_per_epoch=steps, shuffle=False, verbose=0)
-        fit(steps_per_epoch=1)  # Traces the model.
-        return dataclasses.replace(contender, subject=fit)
-
-    items, fits = steps * workload.batch_size, list(map(fitting, contenders))
-    return measure(f"fit: {name}", dataclasses.replace(workload, items=items, contenders=fits))
+    fits = [_timed_fit(make_model(), own.subject.map(to_pair), steps) for own in contenders]
+    turns = [[fit() for fit in fits] for _ in range(REPEATS)]
+    items = steps * workload.batch_size
+    speeds = [items / statistics.median(own) for own in zip(*turns, strict=True)]
+    return compare(f"fit: {name}", workload.unit, contenders, speeds)

@@ -66,7 +66,7 @@ def by_duckdb(folder: Path) -> tf.data.Dataset:
     with duckdb.connect() as database:
         # Within this, it spills to the folder.
         database.execute(f"SET memory_limit = '5GB'; SET temp_directory = '{folder}/spilled'")
-        database.execute("SET preserve_insertion_order = false")
+        database.execute("SET preserve_insertion_order = false; SET enable_progress_bar = false")
         database.execute(f"""
             COPY (
                 SELECT item, label, past, {", ".join(FEATURES)}

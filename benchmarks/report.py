@@ -10,7 +10,7 @@ _COLOURS = {"ours": "#e8590c", "peer": "#5c7cfa", "limit": "#ced4da"}
 
 
 def _rate(per_second: float) -> str:
-    for size, suffix in ((1e6, "M"), (1e3, "K")):
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "K")):
         if per_second >= size:
             return f"{per_second / size:.3g}{suffix}"
     return f"{per_second:.3g}"
