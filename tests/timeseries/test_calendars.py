@@ -204,6 +204,7 @@ def test_partitions_are_dates(form, freq, tmp_path):
         ([202251, 202252, 202300], "weeks"),
         ([2024010122, 2024010123, 2024010200], "hours"),
         ([202401012358, 202401012359, 202401020000], "minutes"),
+        ([202401011058, 202401011059, 202401011100], "minutes"),
         ([20240101235958, 20240101235959, 20240102000000], "seconds"),
     ],
 )
@@ -212,6 +213,11 @@ def test_freq_refuses_integers_that_jump_at_a_carry(times, unit):
         rows({"t": times, "x": [0, 1, 2]}, "x", freq=1, fill_nulls=True)
     assert elements(rows({"t": times[:2], "x": [0, 1]}, "x", freq=1)) == [0, 1]
     assert elements(rows({"t": times, "x": [0, 1, 2]}, "x")) == [0, 1, 2]
+
+
+def test_freq_refuses_hours_that_are_a_day_apart():
+    with pytest.raises(ValueError, match='"t" spell hours'):
+        rows({"t": [2024013123, 2024020123], "x": [0, 1]}, "x", freq=1, fill_nulls=True)
 
 
 @pytest.mark.parametrize(

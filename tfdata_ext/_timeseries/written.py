@@ -117,13 +117,13 @@ def check_counts_evenly(name: str, numbers: np.ndarray) -> None:
     """Refuses integers such as 2024013123 or 202452, where `freq` would fill each carry's jump."""
     least, most = int(numbers.min()), int(numbers.max())
     digits = len(str(least))
-    if digits != len(str(most)) or digits not in _SMALLER_UNITS:
+    if digits != len(str(most)) or digits not in _SMALLER_UNITS or least // 100 == most // 100:
         return
     unit, last_digits, allowed = _SMALLER_UNITS[digits]
     larger, smaller = np.divmod(pc.unique(numbers).to_numpy(), 10**last_digits)
     if (
-        np.ptp(larger) > 0
-        and np.ptp(smaller) > 0
+        # Counters in steps of 100 would all seem to be of one week.
+        (unit != "weeks" or np.ptp(smaller) > 0)
         and np.isin(smaller // 10 ** (last_digits - 2), allowed).all()
         and written_times(pa.array(larger)) is not None
     ):
