@@ -221,7 +221,7 @@ def test_freq_refuses_hours_that_are_a_day_apart():
 
 
 @pytest.mark.parametrize(
-    "first, step", [(1_704_067_200, 3600), (1_701_010_100, 60), (200_001, 1), (200_010, 100)]
+    "first, step", [(1_704_067_200, 3600), (1_701_010_100, 60), (200_001, 1), (200_020, 100)]
 )
 def test_freq_takes_epoch_seconds_and_counters(first, step):
     table = {"t": first + step * np.array([0, 1, 3, 60, 120]), "x": np.arange(5)}
