@@ -46,7 +46,8 @@ def test_the_columns_of_our_own_decoder(place, compression, distinct):
     pq.write_table(table, file, row_group_size=900, compression=compression, data_page_size=5000)
     url = place.put("heavy.parquet", file.getvalue())
     assert sorted_parts(url) == sorted_parts(table)
-    assert sum(request.method == "GET" for request in place.proxy.requests) < 12
+    chunks = 3 * table.num_columns  # A row group's come together.
+    assert sum(request.method == "GET" for request in place.proxy.requests) < chunks
 
 
 def test_folders_globs_and_partitions(place, tmp_path):
