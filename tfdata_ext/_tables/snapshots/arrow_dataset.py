@@ -37,8 +37,7 @@ class DatasetSnapshot(Snapshot):
         self.schema = pa.schema(map(_without_dictionary, source.schema))
         self._file_system = source.filesystem
         self._filter = source._scan_options.get("filter")
-        # With a filter, it lists its files only for a pickle.
-        fragments = source.__reduce__()[1][0]
+        fragments = source._get_fragments(None)  # The public one refuses a dataset with a filter.
         self._files = [(own, self._partitions_of(own)) for own in fragments]
 
     def _partitions_of(self, fragment: Any) -> dict[str, pa.Scalar]:
