@@ -78,7 +78,8 @@ check-%: $(call installed,test) ## Install a wheel, sdist or git URL in a new en
 # A copy is built, to leave the checkout's library alone. Its package is then removed, so that the
 # tests import the installed one.
 OLDER := $(VENV)-older
-COPIED := CHANGELOG.md README.md pyproject.toml setup.py benchmarks docs examples kernels tests tfdata_ext
+COPIED := CHANGELOG.md README.md pyproject.toml setup.py benchmarks docs examples kernels requirements \
+  tests tfdata_ext
 test-older: servers ## Build against requirements/older.txt without isolation, and test (ARGS go to pytest)
 	$(PYTHON) -m venv $(OLDER)
 	$(OLDER)/bin/pip install --quiet --requirement requirements/older.txt $$(grep '^[a-z]' requirements/test.txt)

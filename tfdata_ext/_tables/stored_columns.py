@@ -39,7 +39,9 @@ def stored_columns(table: OpenTable, names: list[str], rows: Rows) -> pa.Table:
         pieces.append(_decoded(part.schema.empty_table().select(present)))
         for row, piece in read_parts([part], [blocks], present):
             start, stop = np.searchsorted(rising, [first + row, first + row + len(piece)])
-            pieces.append(_decoded(pa.table(piece)).take(rising[start:stop] - first - row))
+            # `pa.table` would export the piece, which crashes pyarrow 24 on some views.
+            plain = _decoded(pa.Table.from_batches([piece]))
+            pieces.append(plain.take(rising[start:stop] - first - row))
         first += part.rows
     filled = [piece for piece in pieces if len(piece)] or pieces
     whole = pa.concat_tables(filled, promote_options="permissive")
