@@ -154,8 +154,11 @@ def test_integers_have_their_ids_in_any_type_of_number(adapt):
     floats = np.array(numbers, float)
     columns = [pa.array(floats.astype(own)) for own in (np.float16, np.float32, np.float64)]
     for column in (*columns, pa.array(numbers), pa.array(numbers, pa.decimal128(9, 2))):
-        indices = pa.array(range(len(column)))  # pyarrow 24 cannot encode float16 itself.
-        for own in (column, pa.DictionaryArray.from_arrays(indices, column)):
+        # pyarrow 24 cannot encode float16 itself.
+        coded = column.cast(pa.float32() if column.type == pa.float16() else column.type)
+        coded = coded.dictionary_encode()
+        entries = coded.dictionary.cast(column.type)
+        for own in (column, pa.DictionaryArray.from_arrays(coded.indices, entries)):
             assert encoded(category, own) == reference.ids(numbers, [7, -3], 1000)
 
 

@@ -70,22 +70,13 @@ def test_a_tf_config_that_is_no_json(monkeypatch):
 
 @pytest.mark.parametrize("kind", pipelines.SOURCES)
 @pytest.mark.parametrize("shard", [None, "auto"])
-def test_each_row_comes_once_with_no_seed(monkeypatch, folder, kind, shard):
+@pytest.mark.parametrize("global_seeds", [None, (42, 43)])
+def test_each_row_comes_once_with_no_seed(monkeypatch, folder, kind, shard, global_seeds):
     seen = []
     for index in range(2):
         join_job(monkeypatch, "worker", index, worker=2)
-        own = pipelines.batches(kind, folder, batch_size=3, shuffle=True, shard=shard).prefetch(1)
-        seen += np.ravel(elements(auto_sharded(own, 2, index))).tolist()
-    assert sorted(seen) == list(range(pipelines.COUNT))
-
-
-@pytest.mark.parametrize("kind", pipelines.SOURCES)
-@pytest.mark.parametrize("shard", [None, "auto"])
-def test_each_row_comes_once_with_a_global_seed_for_each_process(monkeypatch, folder, kind, shard):
-    seen = []
-    for index in range(2):
-        join_job(monkeypatch, "worker", index, worker=2)
-        keras.utils.set_random_seed(42 + index)
+        if global_seeds:
+            keras.utils.set_random_seed(global_seeds[index])
         own = pipelines.batches(kind, folder, batch_size=3, shuffle=True, shard=shard).prefetch(1)
         seen += np.ravel(elements(auto_sharded(own, 2, index))).tolist()
     assert sorted(seen) == list(range(pipelines.COUNT))
