@@ -1,5 +1,9 @@
 # The same library as setup.py makes. Each folder of kernels/ says in its BUILD who may include it.
 
+load(":tools/bazel/kernels.bzl", "tensorflow_header")
+
+tensorflow_header(name = "tensorflow_header")
+
 # This and the next have the names of the files that `make build` leaves in the checkout. A
 # label means the rule before the file, so Bazel never uses those.
 cc_binary(

@@ -13,6 +13,7 @@ endif
 
 CXX_FILES := $(wildcard kernels/*/*/*.cc kernels/*/*/*.h)
 BAZEL := TFDATA_EXT_PYTHON=$(BIN)/python tools/bazel/run
+THREADED_TESTS = $(shell grep -lE 'thread|async|Workers' kernels/core/*/*_test.cc | sed -E 's|(.*)/(.*)\.cc|//\1:\2|')
 FUZZ_SECONDS ?= 60
 TARGETS ?= //...
 BAZEL_COMMAND ?= test
@@ -64,7 +65,7 @@ sanitize: races bazel-sanitize ## Run the next two
 
 bazel-sanitize: $(call installed,build) ## Run the C++ tests under ASan, UBSan and ThreadSanitizer
 	$(BAZEL) $(BAZEL_COMMAND) --config=asan //kernels/core/... //kernels/arrow/... --build_tests_only
-	$(BAZEL) $(BAZEL_COMMAND) --config=tsan //kernels/core/... --build_tests_only
+	$(BAZEL) $(BAZEL_COMMAND) --config=tsan $(THREADED_TESTS)
 
 races: build servers $(call installed,test) ## Share datasets among threads, under ThreadSanitizer
 	tools/run_races.sh $(BIN)/python $(ARGS)

@@ -1,5 +1,7 @@
 """The targets of one folder of kernels/LAYER/."""
 
+load(":tools/bazel/precompiled.bzl", "precompiled_header")
+
 _COMMON_FLAGS = ["-DNDEBUG", "-fvisibility=hidden", "-Wno-sign-compare"]
 
 # TensorFlow's headers need C++17 and Arrow's need C++20.
@@ -16,6 +18,21 @@ _LIBRARIES = {
     "ops": ["@python_environment//:libtensorflow"],
 }
 
+_PRECOMPILED = ["-include", "$(BINDIR)/tensorflow_header.h", "-Winvalid-pch"]
+
+def tensorflow_header(name):
+    """What each unit of ops includes first. Parsing it would take most of the unit's time."""
+    precompiled_header(
+        name = name,
+        includes = [
+            "tensorflow/core/framework/dataset.h",
+            "tensorflow/core/framework/common_shape_fns.h",
+        ],
+        copts = _COMMON_FLAGS + _FLAGS["ops"],
+        library = _LIBRARIES["ops"][0],
+        visibility = ["//kernels/ops:__subpackages__"],
+    )
+
 def kernel_folder(users, deps = [], test_deps = []):
     """A library named as the folder, a test for each *_test.cc and a program for each *_fuzzer.cc.
 
@@ -31,12 +48,12 @@ def kernel_folder(users, deps = [], test_deps = []):
         name = name,
         srcs = native.glob(["*.cc"], exclude = ["*_test.cc", "*_fuzzer.cc"]),
         hdrs = native.glob(["*.h"], exclude = ["*testing.h"]),
-        copts = copts,
+        copts = copts + (_PRECOMPILED if layer == "ops" else []),
         linkopts = ["-pthread"],
         linkstatic = True,
         alwayslink = True,  # Ops register themselves, and only Python calls the bridge.
         deps = ["//kernels/" + dep for dep in deps],
-        implementation_deps = _LIBRARIES[layer],
+        implementation_deps = _LIBRARIES[layer] + (["//:tensorflow_header"] if layer == "ops" else []),
         visibility = visibility,
     )
     native.cc_library(
