@@ -4,6 +4,7 @@ import gzip
 import io
 import re
 import sys
+import threading
 
 import datasets
 import numpy as np
@@ -16,7 +17,7 @@ import tensorflow as tf
 import tfdata_ext as tfe
 from tests.helpers import elements, outcomes
 from tests.storage import servers
-from tests.storage.helpers import ipc, numbered, parquet, stream, values, write
+from tests.storage.helpers import ipc, numbered, parquet, stream, unbuffered, values, write
 from tests.tables.test_heavy_columns import heavy_table, sorted_parts
 from tfdata_ext.__main__ import main
 
@@ -324,3 +325,31 @@ def test_opening_shows_progress_only_on_a_terminal(s3, capsys, monkeypatch):
         s3.put("0.parquet", parquet(numbered(0, 1 + is_terminal)))
         tfe.ArrowDataset(s3.url())
         assert ("Opening 1 of 3 files" in capsys.readouterr().err) == is_terminal
+
+
+def test_many_row_groups_are_fetched_at_once_only_where_they_come_quickly(s3):
+    table = pa.table({"id": np.arange(400_000)})
+    url = s3.put("a", parquet(table, 10_000))
+    dataset = tfe.ArrowDataset(url, "id", batch_size=1000, shuffle_buffer_bytes=1_500_000)
+
+    def fetched_before_any_reply():
+        """The replies wait for nine requests, or so long that the line counts as slow."""
+        asked, unanswered, release = [], [], threading.Event()
+
+        def hold(request):
+            if request.method == "GET":
+                asked.append(request)
+                if len(asked) < 9:
+                    release.wait(3)
+                unanswered.append(len(asked))
+                release.set()
+
+        s3.proxy.fault = hold
+        assert next(iter(unbuffered(dataset))).numpy().tolist() == list(range(1000))
+        s3.proxy.fault = lambda request: None
+        return unanswered[0]
+
+    assert fetched_before_any_reply() == 2
+    assert fetched_before_any_reply() == 2
+    np.testing.assert_array_equal(np.concatenate(list(dataset)), table["id"])
+    assert fetched_before_any_reply() > 2

@@ -192,6 +192,27 @@ def test_a_large_row_group_needs_little_memory(large_row_group):
     assert int(run_python(code, large_row_group)) < 60
 
 
+@pytest.mark.slow
+def test_no_decoded_memory_outlasts_its_use(large_row_group):
+    code = """
+        import gc, sys
+        import pyarrow as pa, tfdata_ext as tfe
+        idle = iter(tfe.ArrowDataset(sys.argv[1], subset=(0, 0.001), batch_size=10))
+        next(idle)
+        before = pa.total_allocated_bytes()
+        # The first keeps no rows for its next epoch, and the second keeps all.
+        for buffer_bytes in (60_000_000, 200_000_000):
+            rows = tfe.ArrowDataset(sys.argv[1], batch_size=9999, shuffle_buffer_bytes=buffer_bytes)
+            sum(1 for _ in rows)
+            print(max(pa.total_allocated_bytes() - before, 0) >> 20)
+            del rows
+            gc.collect()
+            print(max(pa.total_allocated_bytes() - before, 0) >> 20)
+    """
+    streamed, after_streamed, kept, after_kept = map(int, run_python(code, large_row_group).split())
+    assert kept > 30 and streamed == after_streamed == after_kept == 0
+
+
 @pytest.mark.parametrize("nullable", [False, True])
 @pytest.mark.parametrize("limit", [100, 1 << 20])
 def test_dictionary_pages_and_plain_pages_after_them(tmp_path, nullable, limit):

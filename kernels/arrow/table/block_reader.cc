@@ -86,11 +86,6 @@ class Reader : public BlockReader {
         reads_in_place_(reads_in_place),
         open_(files.size()) {}
 
-  ~Reader() override {
-    streams_.clear();
-    if (has_decoded_) ReleaseDecodeMemory();
-  }
-
   std::shared_ptr<const Block> Read(const BlockInfo& info,
                                     const Request& request) override {
     const FileInfo& file = files_[info.file];
@@ -216,7 +211,7 @@ class Reader : public BlockReader {
               Counted(OnePiece(table_->batches().at(info.index)), info.rows)};
     {
       std::lock_guard lock(streams_mutex_);
-      has_decoded_ = true;
+      if (!decoding_) decoding_.emplace();
       auto kept = streams_.extract({info.file, info.index});
       if (kept && kept.mapped().row <= rows.begin)
         return std::move(kept.mapped());
@@ -318,6 +313,7 @@ class Reader : public BlockReader {
     std::weak_ptr<TableFile> file;
   };
 
+  std::optional<DecodingScope> decoding_;  // First, so that it ends last.
   const std::vector<FileInfo>& files_;
   const std::vector<Leaf>& leaves_;
   const MemoryTable* const table_;
@@ -328,7 +324,6 @@ class Reader : public BlockReader {
   std::deque<std::shared_ptr<TableFile>> recent_;
   std::mutex streams_mutex_;
   std::map<std::pair<int64_t, int64_t>, Stream> streams_;  // By file and block.
-  bool has_decoded_ = false;
 };
 
 }  // namespace

@@ -3,14 +3,27 @@
 
 #include <cstdint>
 
-#include "arrow/type_fwd.h"
+// Not by Arrow's header, since ops include this.
+namespace arrow {
+class MemoryPool;
+}
 
 namespace tfdata_ext {
 
 // The memory that blocks are decoded into.
 arrow::MemoryPool* DecodePool();
 
-// Gives back to the system what the pool has kept, if that may be much.
+// While any reader has one, the pool keeps what is freed for the next blocks.
+// Each calls ReleaseDecodeMemory as it ends.
+class DecodingScope {
+ public:
+  DecodingScope();
+  DecodingScope(const DecodingScope&) = delete;
+  DecodingScope& operator=(const DecodingScope&) = delete;
+  ~DecodingScope();
+};
+
+// Frees what the pool has kept, and gives it back to the system if it is much.
 void ReleaseDecodeMemory();
 
 // The size of the last allocation that failed on this thread since the last

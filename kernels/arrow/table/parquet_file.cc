@@ -28,9 +28,9 @@ using parquet::arrow::SchemaField;
 // little.
 constexpr int64_t kMaxPieceRows = 64 << 10;
 constexpr double kMaxPieceBytes = 256 << 20;
-// A row group of up to so many values, and so many bytes, is one piece. Each
+// A row group of up to so many values, and kMaxWholeBytes, is one piece. Each
 // dictionary is then used up while it is in the cache.
-constexpr int64_t kWholeValues = 8 << 20, kWholeBytes = 48 << 20;
+constexpr int64_t kWholeValues = 8 << 20;
 constexpr int64_t kBufferBytes = 16 << 10;
 // How much of each column is asked of a store at first. A sample needs only a
 // dictionary and a page, for each of which writers aim at 1 MB.
@@ -259,7 +259,7 @@ class ParquetFile : public TableFile {
     if (slice_rows) {
       piece_rows = std::min(piece_rows, slice_rows);
     } else if (!read_.direct.empty() &&
-               group->total_byte_size() <= kWholeBytes &&
+               group->total_byte_size() <= kMaxWholeBytes &&
                group->num_rows() <= kWholeValues / std::ssize(read_.leaves)) {
       piece_rows = std::max(piece_rows, group->num_rows());
     }
@@ -276,10 +276,11 @@ class ParquetFile : public TableFile {
     std::vector<int> expanded;
     for (const int column : read_.leaves) {
       const auto direct = read_.direct.find(column);
-      const auto chunk = group->ColumnChunk(column);
       // A store's long chunks come as a stream, which only libparquet reads.
-      if (!(input->object() && by_pages) && direct != read_.direct.end() &&
-          direct->second.Suits(*chunk, group->num_rows())) {
+      const bool may_be_direct =
+          direct != read_.direct.end() && !(input->object() && by_pages);
+      const auto chunk = may_be_direct ? group->ColumnChunk(column) : nullptr;
+      if (chunk && direct->second.Suits(*chunk, group->num_rows())) {
         const HeldBytes held =
             input->object() ? FetchedChunk(*stream, *chunk) : HeldBytes();
         rows->AddApart(direct->second.name,

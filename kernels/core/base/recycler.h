@@ -1,47 +1,78 @@
 #ifndef TFDATA_EXT_KERNELS_CORE_BASE_RECYCLER_H_
 #define TFDATA_EXT_KERNELS_CORE_BASE_RECYCLER_H_
 
+#include <array>
 #include <cstddef>
 #include <mutex>
-#include <vector>
 
 namespace tfdata_ext {
 
-// Keeps the last few freed blocks for the next batches. In some states of its
-// heap, malloc gives each batch's pages back to the system, and faulting them
-// in again makes an epoch three times as slow.
+// Keeps freed blocks for the next of a like size. Here one thread allocates and
+// another frees, at which allocators are slow. They also give the pages back to
+// the system, and faulting them in again can make an epoch three times as slow.
+// Any thread may use it.
 class Recycler {
  public:
   static constexpr size_t kAlignment = 64;
-  static constexpr size_t kMinBytes = 64 << 10;
-  static constexpr size_t kMaxBytes = 4 << 20;
-  static constexpr size_t kMaxKeptBytes = 16 << 20;
+  static constexpr size_t kMaxBytes = 64 << 20;
 
-  // Smaller blocks share their pages, and larger ones get huge pages.
-  static bool IsFor(size_t bytes) {
-    return kMinBytes <= bytes && bytes <= kMaxBytes;
-  }
+  struct Options {
+    // Of a block, within kMaxBytes.
+    size_t min_bytes, max_bytes;
+    size_t max_kept_bytes;
+    // How far what is kept and in use may exceed the most that was in use.
+    size_t slack_bytes;
+    // Gives null if memory runs out.
+    void* (*allocate)(size_t bytes);
+    void (*free)(void* data, size_t bytes);
+  };
 
-  // The room is reserved, because Give runs in destructors and must not throw.
-  Recycler() { kept_.reserve(kMaxKeptBytes / kMinBytes + 1); }
-  ~Recycler();
+  // What a block of so many bytes has room for: at most an eighth more, so that
+  // padded batches of like widths share blocks.
+  static size_t CapacityFor(size_t bytes);
 
-  // Needs IsFor(bytes). Null if memory runs out.
+  explicit Recycler(Options options) : options_(options) {}
+  ~Recycler() { Clear(); }
+
+  // Whether to take such a block from here. Never under a sanitizer, from which
+  // it would hide that memory is freed.
+  bool IsFor(size_t bytes) const;
+
+  // Null if memory runs out.
   void* Take(size_t bytes);
-  // From any thread.
-  void Give(void* data);
+  // `bytes` is any size of the block's capacity. It allocates nothing.
+  void Give(void* data, size_t bytes);
+  // Frees what is kept.
+  void Clear();
 
   size_t kept_bytes() const;
 
  private:
-  // Stands before a block's data.
-  struct alignas(kAlignment) Header {
+  static constexpr size_t kSizeCount = 144;
+
+  // Of a ring, whose head has the newest as `older` and the oldest as `newer`.
+  struct Link {
+    void Remove();
+    void AddAsNewest(Link& head);
+
+    Link* older = this;
+    Link* newer = this;
+  };
+  // What a block holds while it is kept.
+  struct Kept {
+    Link of_all, of_size;
     size_t capacity;
   };
 
+  void Remove(Kept* block);
+  // Frees the oldest blocks, and unlocks before it does.
+  void KeepAtMost(size_t bytes, std::unique_lock<std::mutex> lock);
+
+  const Options options_;
   mutable std::mutex mutex_;
-  std::vector<Header*> kept_;  // Oldest first.
-  size_t kept_bytes_ = 0;
+  Link all_;
+  std::array<Link, kSizeCount> by_size_;
+  size_t kept_bytes_ = 0, used_bytes_ = 0, most_used_bytes_ = 0;
 };
 
 }  // namespace tfdata_ext

@@ -31,6 +31,11 @@ class KeptSlices {
     if ((bytes_ - kPaddingOfBuffers) / 2 > buffer_bytes) slices_.clear();
   }
 
+  void Clear() {
+    std::lock_guard lock(mutex_);
+    slices_.clear();
+  }
+
  private:
   mutable std::mutex mutex_;
   std::map<int64_t, std::shared_ptr<const Block>> slices_;

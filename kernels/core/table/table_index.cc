@@ -10,8 +10,7 @@
 namespace tfdata_ext {
 namespace {
 
-// For reading in order.
-constexpr int64_t kMaxWholeBytes = 48 << 20;
+// For reading in order, past kMaxWholeBytes.
 constexpr int64_t kSliceBytes = 4 << 20;
 // Between slices each column holds a page, so less of it would save no memory.
 constexpr int64_t kMinSliceBytesPerColumn = 64 << 10;

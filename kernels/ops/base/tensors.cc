@@ -1,36 +1,65 @@
 #include "kernels/ops/base/tensors.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "absl/strings/str_join.h"
 #include "kernels/core/base/pages.h"
 #include "kernels/core/base/recycler.h"
 #include "kernels/ops/base/guard.h"
+#include "tensorflow/core/framework/allocation_description.pb.h"
 #include "tensorflow/core/kernels/ragged_tensor_variant.h"
 
 namespace tfdata_ext {
 namespace {
 
-class RecyclingAllocator : public tf::Allocator {
- public:
-  // Never destroyed, since tensors may outlive any static.
-  static RecyclingAllocator* Get() {
-    static auto* const allocator = new RecyclingAllocator;
-    return allocator;
-  }
+// Larger tensors get huge pages, which are cheap to fault in.
+constexpr size_t kMaxRecycledBytes = 4 << 20, kMaxKeptBytes = 16 << 20;
 
-  std::string Name() override { return "tfdata_ext"; }
-  void* AllocateRaw(size_t, size_t bytes) override {
-    static_assert(Recycler::kAlignment % kAllocatorAlignment == 0);
-    return recycler_.Take(bytes);
+// Never destroyed, since tensors may outlive any static.
+Recycler& TensorMemory() {
+  static auto* const recycler =
+      new Recycler({/*min_bytes=*/1, kMaxRecycledBytes, kMaxKeptBytes,
+                    /*slack_bytes=*/kMaxKeptBytes,
+                    [](size_t bytes) {
+                      void* const data =
+                          std::aligned_alloc(Recycler::kAlignment, bytes);
+                      if (data) AdviseHugePages(data, bytes);
+                      return data;
+                    },
+                    [](void* data, size_t) { std::free(data); }});
+  return *recycler;
+}
+
+// Unlike an Allocator, it is told its size as it is freed.
+class RecycledBuffer : public tf::TensorBuffer {
+ public:
+  static_assert(Recycler::kAlignment % tf::Allocator::kAllocatorAlignment == 0);
+
+  explicit RecycledBuffer(size_t bytes)
+      : TensorBuffer(TensorMemory().Take(bytes)), bytes_(bytes) {
+    if (!data()) throw std::bad_alloc();
   }
-  void DeallocateRaw(void* data) override { recycler_.Give(data); }
+  ~RecycledBuffer() override { TensorMemory().Give(data(), bytes_); }
+
+  size_t size() const override { return bytes_; }
+  TensorBuffer* root_buffer() override { return this; }
+  void FillAllocationDescription(
+      tf::AllocationDescription* description) const override {
+    description->set_requested_bytes(bytes_);
+    description->set_allocator_name("tfdata_ext");
+    description->set_ptr(reinterpret_cast<uintptr_t>(data()));
+  }
+  bool GetAllocatedBytes(size_t* bytes) const override {
+    *bytes = bytes_;
+    return true;
+  }
   tsl::AllocatorMemoryType GetMemoryType() const override {
     return tsl::AllocatorMemoryType::kHostPageable;
   }
 
  private:
-  Recycler recycler_;
+  const size_t bytes_;
 };
 
 }  // namespace
@@ -48,8 +77,10 @@ tf::Tensor Allocate(tf::Allocator* allocator, tf::DataType dtype,
   }
   tf::TensorShape checked;
   ThrowIfError(tf::TensorShape::BuildTensorShape(shape, &checked));
-  if (tf::DataTypeCanUseMemcpy(dtype) && Recycler::IsFor(bytes)) {
-    allocator = RecyclingAllocator::Get();
+  if (tf::DataTypeCanUseMemcpy(dtype) && TensorMemory().IsFor(bytes)) {
+    return tf::Tensor(
+        dtype, std::move(checked),
+        tf::core::RefCountPtr<tf::TensorBuffer>(new RecycledBuffer(bytes)));
   }
   tf::Tensor tensor(allocator, dtype, checked);
   if (!tensor.IsInitialized()) throw std::bad_alloc();

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <optional>
 #include <utility>
 
+#include "kernels/arrow/table/decode_pool.h"
 #include "kernels/core/table/kept_slices.h"
 #include "kernels/core/table/load_schedule.h"
 #include "kernels/core/table/row_finder.h"
@@ -18,6 +20,8 @@ namespace {
 
 // A request to a store takes tens of milliseconds, and no core.
 constexpr int kRequestsInFlight = 8;
+// A longer load shows that the line, and not the delay, sets the pace.
+constexpr std::chrono::milliseconds kQuickLoad{750};
 // A smaller table stays in the cache, so that any order of its rows is fast.
 constexpr int64_t kMinStagedTableBytes = 16 << 20;
 // At one row in this many, most cache lines of a column are still not needed,
@@ -30,11 +34,19 @@ constexpr int64_t kMinFetchedAheadBytes = 192 << 20;
 
 // What one epoch leaves for the next.
 struct Lasting {
+  // Kept slices outlive the reader, which has released all else.
+  ~Lasting() {
+    if (files.empty()) return;
+    slices.Clear();
+    ReleaseDecodeMemory();
+  }
+
   PageStarts page_starts;
   // Kept slices point into these, and a graph rewrite replaces the dataset.
   std::once_flag files_once;
   std::vector<FileInfo> files;
   KeptSlices slices;
+  std::atomic<int64_t> quick_loads_in_a_row = 0;
 };
 
 RowLayout LayoutOf(const TableView& table) {
@@ -135,18 +147,17 @@ class TableItems : public ItemSource {
       return horizon;
     }
     if (!schedule_) schedule_.emplace(table_.index, order);
-    // Requests that start together share the line, and the first would be late.
-    const int ahead =
-        is_remote_
-            ? std::min<int64_t>(loads_, std::max(threads, kRequestsInFlight))
-            : threads;
-    return schedule_->Update(now, horizon, ahead, cache_);
+    return schedule_->Update(now, horizon, BlocksAhead(threads), cache_);
   }
 
   void ForgetPassingFaults() override { cache_.ForgetPassingFaults(); }
 
   int waiting_threads() const override {
-    return is_remote_ ? kRequestsInFlight : 0;
+    if (!is_remote_) return 0;
+    // In order, the schedule bounds the loads. The other threads are for the
+    // batches that wait for them.
+    return table_.index.has_ranges() ? kRequestsInFlight
+                                     : 2 * kRequestsInFlight;
   }
 
   int thread_limit() const override {
@@ -168,6 +179,15 @@ class TableItems : public ItemSource {
   }
 
  private:
+  // Requests that start together share the line, and the first would be late.
+  // So there are few at first, unless the line has shown that it has room.
+  int BlocksAhead(int threads) const {
+    if (!is_remote_) return threads;
+    return std::min<int64_t>(
+        std::max<int64_t>(loads_, 2 * lasting_.quick_loads_in_a_row),
+        std::max(threads, kRequestsInFlight));
+  }
+
   // Whether lists take their rows from anywhere.
   bool is_loaded() const {
     return table_.lists && !table_.lists->rows().is_adjacent();
@@ -196,6 +216,7 @@ class TableItems : public ItemSource {
     std::shared_ptr<const Block> rows = lasting_.slices.Find(slice);
     if (rows) return rows;
     int64_t bytes = 0;
+    const auto start = std::chrono::steady_clock::now();
     // A change during the read is the cause of whatever came of it.
     try {
       rows = Decode(slice, block, &bytes);
@@ -205,6 +226,11 @@ class TableItems : public ItemSource {
     }
     CheckUnchanged(file);
     ++loads_;
+    if (std::chrono::steady_clock::now() - start < kQuickLoad) {
+      ++lasting_.quick_loads_in_a_row;
+    } else {
+      lasting_.quick_loads_in_a_row = 0;
+    }
     if (const TableIndex::Reading& reading = table_.index.reading();
         reading.keeps)
       lasting_.slices.Keep(slice, rows, bytes, reading.buffer_bytes);
