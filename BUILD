@@ -61,6 +61,7 @@ PYTHON_TESTS = {
                 "docs/**",
                 "examples/**",
                 "requirements/*",
+                "tests/**/*.c",
                 "tests/fixtures/**",
             ],
             exclude = ["**/__pycache__/**"],
