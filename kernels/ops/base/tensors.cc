@@ -13,13 +13,15 @@
 namespace tfdata_ext {
 namespace {
 
+// For smaller tensors, such as single rows, a lock costs more than it saves.
+constexpr size_t kMinRecycledBytes = 512;
 // Larger tensors get huge pages, which are cheap to fault in.
 constexpr size_t kMaxRecycledBytes = 4 << 20, kMaxKeptBytes = 16 << 20;
 
 // Never destroyed, since tensors may outlive any static.
 Recycler& TensorMemory() {
   static auto* const recycler =
-      new Recycler({/*min_bytes=*/1, kMaxRecycledBytes, kMaxKeptBytes,
+      new Recycler({kMinRecycledBytes, kMaxRecycledBytes, kMaxKeptBytes,
                     /*slack_bytes=*/kMaxKeptBytes,
                     [](size_t bytes) {
                       void* const data =
