@@ -185,7 +185,8 @@ class Reader : public BlockReader {
       place.owners.push_back(chosen);
     }
     const FileInfo& file = files_[info.file];
-    block->push_back(WithNodes(place, file, piece.get()));
+    const bool lends = request.lends && file.format == FileInfo::kParquet;
+    block->push_back(WithNodes(place, file, piece.get(), lends));
     if (request.bytes && piece)
       *request.bytes += NewBytes(*piece, block->size() == 1);
     if (request.packing && piece)
@@ -247,13 +248,13 @@ class Reader : public BlockReader {
     } catch (const Error&) {
       return;
     }
-    *chunk = WithNodes(place, file, &piece, &layout);
+    *chunk = WithNodes(place, file, &piece, /*lends=*/false, &layout);
     chunk->packed = packed.get();
     chunk->owners.push_back(packed);
   }
 
   Chunk WithNodes(Chunk chunk, const FileInfo& file,
-                  const arrow::RecordBatch* batch,
+                  const arrow::RecordBatch* batch, bool lends,
                   const RowLayout* left_out = nullptr) {
     for (size_t i = 0; i < leaves_.size(); ++i) {
       chunk.column_starts.push_back(chunk.nodes.size());
@@ -269,7 +270,8 @@ class Reader : public BlockReader {
         throw Error(Error::kDataLoss, "column \"", leaves_[i].path[0],
                     "\" is missing or has another length");
       }
-      normalizer_.Append(*batch->column_data(field), leaves_[i], path, &chunk);
+      normalizer_.Append(*batch->column_data(field), leaves_[i], path, lends,
+                         &chunk);
       Node& values = chunk.nodes.back();
       if (adjustment && values.kind == Node::kNumbers)
         values.scale = adjustment->scale;

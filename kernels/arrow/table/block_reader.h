@@ -84,6 +84,9 @@ class BlockReader {
     bool is_continued = false;
     // If set, it is raised by the bytes that were decoded for the result.
     int64_t* bytes = nullptr;
+    // Whether batches may point into what is decoded from Parquet. Other
+    // formats may be mapped, or be the user's memory, and so may change.
+    bool lends = false;
   };
 
   // The arguments must outlive the reader and its blocks. The last is as in

@@ -11,6 +11,7 @@
 #include "arrow/type.h"
 #include "arrow/type_traits.h"
 #include "kernels/arrow/base/result.h"
+#include "kernels/core/base/lendable.h"
 #include "kernels/core/base/limits.h"
 #include "kernels/core/table/ids.h"
 
@@ -106,6 +107,15 @@ const uint8_t* Own(const ArrayData& array, size_t buffer, Chunk* chunk) {
   if (buffer >= array.buffers.size() || !array.buffers[buffer]) return nullptr;
   chunk->owners.push_back(array.buffers[buffer]);
   return array.buffers[buffer]->data();
+}
+
+Lendable* OwnAsLendable(const std::shared_ptr<arrow::Buffer>& buffer,
+                        Chunk* chunk) {
+  // A part of another would keep more alive than it counts.
+  if (!buffer || buffer->parent()) return nullptr;
+  const auto lendable = std::make_shared<Lendable>(buffer, buffer->capacity());
+  chunk->owners.push_back(lendable);
+  return lendable.get();
 }
 
 const uint8_t* OwnViewBuffers(const ArrayData& array, Chunk* chunk) {
@@ -224,7 +234,7 @@ std::array<int64_t, 8> KeyOf(const ArrayData& array, int64_t use) {
 }  // namespace
 
 void Normalizer::Append(const ArrayData& column, const Leaf& leaf,
-                        const ColumnPath& path, Chunk* chunk) {
+                        const ColumnPath& path, bool lends, Chunk* chunk) {
   std::shared_ptr<ArrayData> absent;
   size_t step = 1, depth = 0;
   bool in_map = false;
@@ -284,6 +294,8 @@ void Normalizer::Append(const ArrayData& column, const Leaf& leaf,
       Validate(*array, child);
     }
     chunk->nodes.push_back(Describe(*array, kind, chunk));
+    if (lends && kind == Node::kNumbers)
+      chunk->nodes.back().lendable = OwnAsLendable(array->buffers[1], chunk);
     if (leaf.coding && kind > Node::kNull && parent &&
         parent->type->id() == Type::DICTIONARY) {
       AttachIds(*parent, leaf, chunk);

@@ -20,8 +20,9 @@ class Normalizer {
   // Appends the nodes from `column` down, and what they point into, to `chunk`.
   // Throws kDataLoss for damage, or if the column does not fit the leaf.
   // `path` is the leaf's in the file's names. What it lacks at its end is null.
+  // With `lends`, batches may point into its numbers.
   void Append(const arrow::ArrayData& column, const Leaf& leaf,
-              const ColumnPath& path, Chunk* chunk);
+              const ColumnPath& path, bool lends, Chunk* chunk);
 
   // Checks all that keeps Arrow's compute functions within their buffers.
   void ValidateWhole(const arrow::ArrayData& array);

@@ -13,6 +13,7 @@ inline constexpr int64_t kMaxLineTokens = 20'000'000;
 inline constexpr int kMaxNesting = 32;
 // A graph is one protocol buffer, which holds less than 2 GiB.
 inline constexpr int64_t kMaxExportBytes = 2'000'000'000;
+
 // A larger block of a table is decoded in parts.
 inline constexpr int64_t kMaxWholeBytes = 48 << 20;
 

@@ -13,6 +13,8 @@
 
 namespace tfdata_ext {
 
+class Lendable;
+
 // One array on the way from a table's column down to its values.
 struct Node {
   enum Kind : uint8_t {
@@ -51,6 +53,8 @@ struct Node {
   // For the entries of a dictionary under a Coding: 1 + the id of each, or 0
   // until it has been looked up. Threads share these.
   int64_t* ids = nullptr;
+  // For numbers, set if a batch may point into `data`.
+  Lendable* lendable = nullptr;
   // What offsets may reach: the child's items, the bytes, or the views'
   // buffers.
   uint64_t limit = INT64_MAX;

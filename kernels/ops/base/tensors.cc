@@ -33,18 +33,12 @@ Recycler& TensorMemory() {
   return *recycler;
 }
 
-// Unlike an Allocator, it is told its size as it is freed.
-class RecycledBuffer : public tf::TensorBuffer {
+// Memory that no Allocator has given.
+class HostBuffer : public tf::TensorBuffer {
  public:
-  static_assert(Recycler::kAlignment % tf::Allocator::kAllocatorAlignment == 0);
+  HostBuffer(void* data, size_t bytes) : TensorBuffer(data), bytes_(bytes) {}
 
-  explicit RecycledBuffer(size_t bytes)
-      : TensorBuffer(TensorMemory().Take(bytes)), bytes_(bytes) {
-    if (!data()) throw std::bad_alloc();
-  }
-  ~RecycledBuffer() override { TensorMemory().Give(data(), bytes_); }
-
-  size_t size() const override { return bytes_; }
+  size_t size() const final { return bytes_; }
   TensorBuffer* root_buffer() override { return this; }
   void FillAllocationDescription(
       tf::AllocationDescription* description) const override {
@@ -62,6 +56,31 @@ class RecycledBuffer : public tf::TensorBuffer {
 
  private:
   const size_t bytes_;
+};
+
+// Unlike an Allocator, it is told its size as it is freed.
+class RecycledBuffer : public HostBuffer {
+ public:
+  static_assert(Recycler::kAlignment % tf::Allocator::kAllocatorAlignment == 0);
+
+  explicit RecycledBuffer(size_t bytes)
+      : HostBuffer(TensorMemory().Take(bytes), bytes) {
+    if (!data()) throw std::bad_alloc();
+  }
+  ~RecycledBuffer() override { TensorMemory().Give(data(), size()); }
+};
+
+class BorrowedBuffer : public HostBuffer {
+ public:
+  BorrowedBuffer(const void* data, size_t bytes,
+                 std::shared_ptr<const void> loan)
+      : HostBuffer(const_cast<void*>(data), bytes), loan_(std::move(loan)) {}
+
+  // So no op writes its result over it.
+  bool OwnsMemory() const override { return false; }
+
+ private:
+  const std::shared_ptr<const void> loan_;
 };
 
 }  // namespace
@@ -88,6 +107,21 @@ tf::Tensor Allocate(tf::Allocator* allocator, tf::DataType dtype,
   if (!tensor.IsInitialized()) throw std::bad_alloc();
   AdviseHugePages(tensor.data(), bytes);
   return tensor;
+}
+
+std::optional<tf::Tensor> Borrowed(Lendable& memory, const void* data,
+                                   tf::DataType dtype,
+                                   absl::Span<const int64_t> shape) {
+  tf::TensorShape sizes(shape);
+  const size_t bytes = sizes.num_elements() * tf::DataTypeSize(dtype);
+  if (bytes < kMinRecycledBytes ||
+      reinterpret_cast<uintptr_t>(data) % tf::Allocator::kAllocatorAlignment)
+    return std::nullopt;
+  std::shared_ptr<const void> loan = memory.Borrow();
+  if (!loan) return std::nullopt;
+  return tf::Tensor(dtype, std::move(sizes),
+                    tf::core::RefCountPtr<tf::TensorBuffer>(
+                        new BorrowedBuffer(data, bytes, std::move(loan))));
 }
 
 tf::Tensor MakeRagged(tf::Tensor values,

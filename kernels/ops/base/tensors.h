@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "kernels/core/base/lendable.h"
 #include "kernels/core/base/limits.h"
 #include "tensorflow/core/framework/tensor.h"
 
@@ -18,6 +20,11 @@ namespace tf = ::tensorflow;
 tf::Tensor Allocate(tf::Allocator* allocator, tf::DataType dtype,
                     absl::Span<const int64_t> shape,
                     int64_t max_bytes = kMaxTensorBytes);
+
+// A tensor that points into `memory` at `data`, if that is allowed and pays.
+std::optional<tf::Tensor> Borrowed(Lendable& memory, const void* data,
+                                   tf::DataType dtype,
+                                   absl::Span<const int64_t> shape);
 
 template <typename T>
 tf::Tensor ToTensor(const std::vector<T>& values,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <numeric>
 
 #include "absl/container/inlined_vector.h"
 #include "kernels/core/table/ids.h"
@@ -231,23 +232,10 @@ tf::Tensor Conversion::ConvertOutput(const ConversionPlan::Output& output,
   absl::InlinedVector<int64_t, 4> shape(gather_.shape().begin() + drops_size,
                                         gather_.shape().end());
   if (output.is_stack) shape.push_back(output.leaf_count);
-  tf::Tensor values =
-      Allocate(allocator, output.dtype, shape, plan_.max_tensor_bytes);
-
-  if (leaf.dtype == DType::kString) {
-    WriteStrings(leaf, &values);
-  } else if (output.leaf_count >= kMinTiledColumns && leaf.dimensions.empty() &&
-             !NarrowIds::Takes(&leaf, output.leaf_count) &&
-             gather_.shape()[0] > kMinTiledRunRows * int64_t(rows.size())) {
-    RowLayout(plan_.leaves, {{output.first_leaf, output.leaf_count}})
-        .Pack(rows, gather_, static_cast<char*>(values.data()));
-  } else {
-    for (int i = 0; i < output.leaf_count; ++i) {
-      const int index = output.first_leaf + i;
-      if (i > 0) gather_.Measure(plan_.leaves[index], index, rows);
-      gather_.Write(static_cast<char*>(values.data()) + i * SizeOf(leaf.dtype),
-                    output.leaf_count);
-    }
+  std::optional<tf::Tensor> values = InPlace(output, shape);
+  if (!values) {
+    values = Allocate(allocator, output.dtype, shape, plan_.max_tensor_bytes);
+    Write(output, rows, &*values);
   }
 
   std::vector<tf::Tensor> splits;
@@ -255,7 +243,43 @@ tf::Tensor Conversion::ConvertOutput(const ConversionPlan::Output& output,
     splits.push_back(
         ToTensor(gather_.splits(level), allocator, plan_.max_tensor_bytes));
   }
-  return splits.empty() ? values : MakeRagged(std::move(values), splits);
+  if (splits.empty()) return *std::move(values);
+  return MakeRagged(*std::move(values), splits);
+}
+
+std::optional<tf::Tensor> Conversion::InPlace(
+    const ConversionPlan::Output& output, absl::Span<const int64_t> shape) {
+  if (gather_.runs().size() != 1 || output.leaf_count != 1) return std::nullopt;
+  const auto [node, start, count] = gather_.runs()[0];
+  if (!node || !node->lendable) return std::nullopt;
+  const Leaf& leaf = plan_.leaves[output.first_leaf];
+  const char* const stored = StoredAsWanted(leaf, *node);
+  const bool is_padded =
+      count != std::accumulate(shape.begin(), shape.end(), int64_t{1},
+                               SaturatingMultiply);
+  if (!stored || is_padded) return std::nullopt;
+  return Borrowed(*node->lendable, stored + start * SizeOf(leaf.dtype),
+                  output.dtype, shape);
+}
+
+void Conversion::Write(const ConversionPlan::Output& output,
+                       const std::vector<RowRun>& rows, tf::Tensor* values) {
+  const Leaf& leaf = plan_.leaves[output.first_leaf];
+  if (leaf.dtype == DType::kString) {
+    WriteStrings(leaf, values);
+  } else if (output.leaf_count >= kMinTiledColumns && leaf.dimensions.empty() &&
+             !NarrowIds::Takes(&leaf, output.leaf_count) &&
+             gather_.shape()[0] > kMinTiledRunRows * int64_t(rows.size())) {
+    RowLayout(plan_.leaves, {{output.first_leaf, output.leaf_count}})
+        .Pack(rows, gather_, static_cast<char*>(values->data()));
+  } else {
+    for (int i = 0; i < output.leaf_count; ++i) {
+      const int index = output.first_leaf + i;
+      if (i > 0) gather_.Measure(plan_.leaves[index], index, rows);
+      gather_.Write(static_cast<char*>(values->data()) + i * SizeOf(leaf.dtype),
+                    output.leaf_count);
+    }
+  }
 }
 
 void Conversion::WriteStrings(const Leaf& leaf, tf::Tensor* tensor) {

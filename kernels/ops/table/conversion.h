@@ -3,6 +3,7 @@
 
 // The one conversion from rows of Arrow data to tensors.
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -62,6 +63,11 @@ class Conversion {
                            tf::Allocator* allocator, bool as_batch);
 
  private:
+  // These take the output's first leaf as it has been measured.
+  std::optional<tf::Tensor> InPlace(const ConversionPlan::Output& output,
+                                    absl::Span<const int64_t> shape);
+  void Write(const ConversionPlan::Output& output,
+             const std::vector<RowRun>& rows, tf::Tensor* values);
   void WriteStrings(const Leaf& leaf, tf::Tensor* tensor);
 
   const ConversionPlan& plan_;

@@ -261,6 +261,9 @@ class TableItems : public ItemSource {
       request.is_continued = own.is_continued;
     }
     if (index.reading().keeps) request.bytes = bytes;
+    // Only rows that are used once, since DLPack lets users write to a batch.
+    request.lends = table_.is_batched && !table_.shuffles && !table_.lists &&
+                    !index.reading().keeps;
     return blocks_->Read(block, request);
   }
 
