@@ -210,7 +210,7 @@ def test_no_decoded_memory_outlasts_its_use(large_row_group):
             print(max(pa.total_allocated_bytes() - before, 0) >> 20)
     """
     streamed, after_streamed, kept, after_kept = map(int, run_python(code, large_row_group).split())
-    assert kept > 30 and streamed == after_streamed == after_kept == 0
+    assert kept > 55 and streamed == after_streamed == after_kept == 0
 
 
 @pytest.mark.parametrize("nullable", [False, True])

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "kernels/core/base/limits.h"
 #include "kernels/core/table/column.h"
@@ -31,9 +32,10 @@ class KeptSlices {
     if ((bytes_ - kPaddingOfBuffers) / 2 > buffer_bytes) slices_.clear();
   }
 
-  void Clear() {
+  // Returns whether any were kept.
+  bool Clear() {
     std::lock_guard lock(mutex_);
-    slices_.clear();
+    return !std::exchange(slices_, {}).empty();
   }
 
  private:

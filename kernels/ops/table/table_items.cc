@@ -36,9 +36,7 @@ constexpr int64_t kMinFetchedAheadBytes = 192 << 20;
 struct Lasting {
   // Kept slices outlive the reader, which has released all else.
   ~Lasting() {
-    if (files.empty()) return;
-    slices.Clear();
-    ReleaseDecodeMemory();
+    if (slices.Clear()) ReleaseDecodeMemory();
   }
 
   PageStarts page_starts;
