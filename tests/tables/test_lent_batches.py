@@ -75,16 +75,12 @@ def path(tmp_path):
     return tmp_path / "a"
 
 
-def test_no_op_writes_over_rows_that_two_outputs_share(path):
-    dataset = tfe.ArrowDataset(path, ("x", "x"), batch_size=512, **STREAMED)
-    first, second = next(iter(dataset))
-    assert address(first) == address(second)
-
-    changed, plain = zip(*dataset.map(lambda a, b: (-a, b)), strict=True)
-    np.testing.assert_array_equal(np.concatenate(changed), -np.arange(ROWS))
+@pytest.mark.parametrize("twin", ["x", tfe.Stack(["x"])])
+@pytest.mark.parametrize("change", [lambda a: -a, lambda a: -a[:256]])
+def test_an_op_on_one_output_leaves_another_of_its_column_alone(path, twin, change):
+    dataset = tfe.ArrowDataset(path, (twin, "x"), batch_size=512, **STREAMED)
+    plain = [own for _, own in dataset.map(lambda a, b: (change(a), b))]
     np.testing.assert_array_equal(np.concatenate(plain), np.arange(ROWS))
-    tf.Variable(next(iter(dataset.map(lambda a, _: a)))).assign_add(second)
-    np.testing.assert_array_equal(second, np.arange(512))
 
 
 @pytest.mark.parametrize("options", [{}, STREAMED])
@@ -96,17 +92,17 @@ def test_a_write_to_a_batch_does_not_reach_the_next_epoch(path, options):
 
 
 def test_a_few_kept_batches_do_not_hold_the_whole_table(tmp_path):
-    table = pa.table({"x": np.arange(24 << 20)})
-    pq.write_table(table, tmp_path / "a", 1 << 19, use_dictionary=False)
+    table = pa.table({"x": np.arange(48 * 129 * 4096)})
+    pq.write_table(table, tmp_path / "a", 129 * 4096, use_dictionary=False)
     code = """
         import gc, sys
         import numpy as np, pyarrow as pa, tfdata_ext as tfe
         before = pa.total_allocated_bytes()
         rows = tfe.ArrowDataset(sys.argv[1], "x", batch_size=4096, shuffle_buffer_bytes=50_000_000)
-        kept = [batch for i, batch in enumerate(rows) if i % 128 == 0]
+        kept = [batch for i, batch in enumerate(rows) if i % 129 == 0]
         del rows
         gc.collect()
-        assert np.array_equal(kept, np.arange(48)[:, None] * 2**19 + np.arange(4096))
+        assert np.array_equal(kept, np.arange(48)[:, None] * 129 * 4096 + np.arange(4096))
         print((pa.total_allocated_bytes() - before) >> 20)
         del kept
         print(max(pa.total_allocated_bytes() - before, 0) >> 20)

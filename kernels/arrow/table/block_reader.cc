@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "arrow/array/data.h"
 #include "arrow/buffer.h"
@@ -256,6 +257,7 @@ class Reader : public BlockReader {
   Chunk WithNodes(Chunk chunk, const FileInfo& file,
                   const arrow::RecordBatch* batch, bool lends,
                   const RowLayout* left_out = nullptr) {
+    std::set<const void*> lent;
     for (size_t i = 0; i < leaves_.size(); ++i) {
       chunk.column_starts.push_back(chunk.nodes.size());
       if (left_out && left_out->HasLeaf(i)) continue;
@@ -270,8 +272,8 @@ class Reader : public BlockReader {
         throw Error(Error::kDataLoss, "column \"", leaves_[i].path[0],
                     "\" is missing or has another length");
       }
-      normalizer_.Append(*batch->column_data(field), leaves_[i], path, lends,
-                         &chunk);
+      normalizer_.Append(*batch->column_data(field), leaves_[i], path,
+                         lends ? &lent : nullptr, &chunk);
       Node& values = chunk.nodes.back();
       if (adjustment && values.kind == Node::kNumbers)
         values.scale = adjustment->scale;

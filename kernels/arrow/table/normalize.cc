@@ -13,7 +13,9 @@
 #include "kernels/arrow/base/result.h"
 #include "kernels/core/base/lendable.h"
 #include "kernels/core/base/limits.h"
+#include "kernels/core/base/recycler.h"
 #include "kernels/core/table/ids.h"
+#include "kernels/core/table/values.h"
 
 namespace tfdata_ext {
 namespace {
@@ -113,7 +115,8 @@ Lendable* OwnAsLendable(const std::shared_ptr<arrow::Buffer>& buffer,
                         Chunk* chunk) {
   // A part of another would keep more alive than it counts.
   if (!buffer || buffer->parent()) return nullptr;
-  const auto lendable = std::make_shared<Lendable>(buffer, buffer->capacity());
+  const auto lendable = std::make_shared<Lendable>(
+      buffer, Recycler::CapacityFor(buffer->capacity()));
   chunk->owners.push_back(lendable);
   return lendable.get();
 }
@@ -234,7 +237,8 @@ std::array<int64_t, 8> KeyOf(const ArrayData& array, int64_t use) {
 }  // namespace
 
 void Normalizer::Append(const ArrayData& column, const Leaf& leaf,
-                        const ColumnPath& path, bool lends, Chunk* chunk) {
+                        const ColumnPath& path, std::set<const void*>* lent,
+                        Chunk* chunk) {
   std::shared_ptr<ArrayData> absent;
   size_t step = 1, depth = 0;
   bool in_map = false;
@@ -294,8 +298,10 @@ void Normalizer::Append(const ArrayData& column, const Leaf& leaf,
       Validate(*array, child);
     }
     chunk->nodes.push_back(Describe(*array, kind, chunk));
-    if (lends && kind == Node::kNumbers)
-      chunk->nodes.back().lendable = OwnAsLendable(array->buffers[1], chunk);
+    // An op may write over a slice of its input, so no two outputs may share.
+    if (Node& node = chunk->nodes.back();
+        lent && StoredAsWanted(leaf, node) && lent->insert(node.data).second)
+      node.lendable = OwnAsLendable(array->buffers[1], chunk);
     if (leaf.coding && kind > Node::kNull && parent &&
         parent->type->id() == Type::DICTIONARY) {
       AttachIds(*parent, leaf, chunk);

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 
 #include "arrow/type_fwd.h"
 #include "kernels/core/table/column.h"
@@ -20,9 +21,10 @@ class Normalizer {
   // Appends the nodes from `column` down, and what they point into, to `chunk`.
   // Throws kDataLoss for damage, or if the column does not fit the leaf.
   // `path` is the leaf's in the file's names. What it lacks at its end is null.
-  // With `lends`, batches may point into its numbers.
+  // If `lent` is set, batches may point into numbers that it does not list yet.
   void Append(const arrow::ArrayData& column, const Leaf& leaf,
-              const ColumnPath& path, bool lends, Chunk* chunk);
+              const ColumnPath& path, std::set<const void*>* lent,
+              Chunk* chunk);
 
   // Checks all that keeps Arrow's compute functions within their buffers.
   void ValidateWhole(const arrow::ArrayData& array);

@@ -76,7 +76,7 @@ class BorrowedBuffer : public HostBuffer {
                  std::shared_ptr<const void> loan)
       : HostBuffer(const_cast<void*>(data), bytes), loan_(std::move(loan)) {}
 
-  // So no op writes its result over it.
+  // So that few ops put their results here, which would prolong the loan.
   bool OwnsMemory() const override { return false; }
 
  private:

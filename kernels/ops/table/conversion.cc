@@ -257,7 +257,7 @@ std::optional<tf::Tensor> Conversion::InPlace(
   const bool is_padded =
       count != std::accumulate(shape.begin(), shape.end(), int64_t{1},
                                SaturatingMultiply);
-  if (!stored || is_padded) return std::nullopt;
+  if (is_padded) return std::nullopt;
   return Borrowed(*node->lendable, stored + start * SizeOf(leaf.dtype),
                   output.dtype, shape);
 }

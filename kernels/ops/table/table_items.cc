@@ -259,7 +259,7 @@ class TableItems : public ItemSource {
       request.is_continued = own.is_continued;
     }
     if (index.reading().keeps) request.bytes = bytes;
-    // Only rows that are used once, since DLPack lets users write to a batch.
+    // Only rows that are used once, since an op may write over a batch.
     request.lends = table_.is_batched && !table_.shuffles && !table_.lists &&
                     !index.reading().keeps;
     return blocks_->Read(block, request);
