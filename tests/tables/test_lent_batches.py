@@ -97,6 +97,8 @@ def test_a_few_kept_batches_do_not_hold_the_whole_table(tmp_path):
     code = """
         import gc, sys
         import numpy as np, pyarrow as pa, tfdata_ext as tfe
+        idle = iter(tfe.ArrowDataset(sys.argv[1], subset=(0, 0.001), batch_size=10))
+        next(idle)  # While an epoch is under way, freed blocks are kept for it.
         before = pa.total_allocated_bytes()
         rows = tfe.ArrowDataset(sys.argv[1], "x", batch_size=4096, shuffle_buffer_bytes=50_000_000)
         kept = [batch for i, batch in enumerate(rows) if i % 129 == 0]

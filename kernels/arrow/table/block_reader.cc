@@ -4,7 +4,6 @@
 #include <deque>
 #include <mutex>
 #include <optional>
-#include <set>
 
 #include "arrow/array/data.h"
 #include "arrow/buffer.h"
@@ -85,7 +84,11 @@ class Reader : public BlockReader {
         leaves_(leaves),
         table_(table),
         reads_in_place_(reads_in_place),
-        open_(files.size()) {}
+        open_(files.size()) {
+    if (!table)
+      release_after_loans_ = {nullptr,
+                              [](const void*) { ReleaseDecodeMemory(); }};
+  }
 
   std::shared_ptr<const Block> Read(const BlockInfo& info,
                                     const Request& request) override {
@@ -257,7 +260,7 @@ class Reader : public BlockReader {
   Chunk WithNodes(Chunk chunk, const FileInfo& file,
                   const arrow::RecordBatch* batch, bool lends,
                   const RowLayout* left_out = nullptr) {
-    std::set<const void*> lent;
+    Lending lending = {release_after_loans_};
     for (size_t i = 0; i < leaves_.size(); ++i) {
       chunk.column_starts.push_back(chunk.nodes.size());
       if (left_out && left_out->HasLeaf(i)) continue;
@@ -273,7 +276,7 @@ class Reader : public BlockReader {
                     "\" is missing or has another length");
       }
       normalizer_.Append(*batch->column_data(field), leaves_[i], path,
-                         lends ? &lent : nullptr, &chunk);
+                         lends ? &lending : nullptr, &chunk);
       Node& values = chunk.nodes.back();
       if (adjustment && values.kind == Node::kNumbers)
         values.scale = adjustment->scale;
@@ -318,6 +321,8 @@ class Reader : public BlockReader {
   };
 
   std::optional<DecodingScope> decoding_;  // First, so that it ends last.
+  // Batches may outlive this reader, and free their blocks only then.
+  std::shared_ptr<const void> release_after_loans_;
   const std::vector<FileInfo>& files_;
   const std::vector<Leaf>& leaves_;
   const MemoryTable* const table_;

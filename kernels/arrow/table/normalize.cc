@@ -111,14 +111,20 @@ const uint8_t* Own(const ArrayData& array, size_t buffer, Chunk* chunk) {
   return array.buffers[buffer]->data();
 }
 
-Lendable* OwnAsLendable(const std::shared_ptr<arrow::Buffer>& buffer,
-                        Chunk* chunk) {
+// The numbers of the chunk's last node.
+void Lend(const std::shared_ptr<arrow::Buffer>& buffer, Lending& lending,
+          Chunk* chunk) {
   // A part of another would keep more alive than it counts.
-  if (!buffer || buffer->parent()) return nullptr;
+  if (!buffer || buffer->parent()) return;
+  // An op may write over a slice of its input, so no two outputs may share.
+  if (!lending.lent.insert(buffer->data()).second) return;
+  const auto owner = std::make_shared<
+      std::pair<std::shared_ptr<const void>, std::shared_ptr<const void>>>(
+      lending.lender, buffer);
   const auto lendable = std::make_shared<Lendable>(
-      buffer, Recycler::CapacityFor(buffer->capacity()));
+      owner, Recycler::CapacityFor(buffer->capacity()));
   chunk->owners.push_back(lendable);
-  return lendable.get();
+  chunk->nodes.back().lendable = lendable.get();
 }
 
 const uint8_t* OwnViewBuffers(const ArrayData& array, Chunk* chunk) {
@@ -237,7 +243,7 @@ std::array<int64_t, 8> KeyOf(const ArrayData& array, int64_t use) {
 }  // namespace
 
 void Normalizer::Append(const ArrayData& column, const Leaf& leaf,
-                        const ColumnPath& path, std::set<const void*>* lent,
+                        const ColumnPath& path, Lending* lending,
                         Chunk* chunk) {
   std::shared_ptr<ArrayData> absent;
   size_t step = 1, depth = 0;
@@ -298,10 +304,8 @@ void Normalizer::Append(const ArrayData& column, const Leaf& leaf,
       Validate(*array, child);
     }
     chunk->nodes.push_back(Describe(*array, kind, chunk));
-    // An op may write over a slice of its input, so no two outputs may share.
-    if (Node& node = chunk->nodes.back();
-        lent && StoredAsWanted(leaf, node) && lent->insert(node.data).second)
-      node.lendable = OwnAsLendable(array->buffers[1], chunk);
+    if (lending && StoredAsWanted(leaf, chunk->nodes.back()))
+      Lend(array->buffers[1], *lending, chunk);
     if (leaf.coding && kind > Node::kNull && parent &&
         parent->type->id() == Type::DICTIONARY) {
       AttachIds(*parent, leaf, chunk);

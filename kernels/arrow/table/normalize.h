@@ -14,6 +14,13 @@
 
 namespace tfdata_ext {
 
+// Of one chunk, whose numbers batches may point into.
+struct Lending {
+  // Each loan holds this until its memory is freed.
+  std::shared_ptr<const void> lender;
+  std::set<const void*> lent;
+};
+
 // Validates the arrays on a leaf's path, and no others, and describes them as
 // nodes. It may be called from several threads.
 class Normalizer {
@@ -21,10 +28,9 @@ class Normalizer {
   // Appends the nodes from `column` down, and what they point into, to `chunk`.
   // Throws kDataLoss for damage, or if the column does not fit the leaf.
   // `path` is the leaf's in the file's names. What it lacks at its end is null.
-  // If `lent` is set, batches may point into numbers that it does not list yet.
+  // `lending` may be null.
   void Append(const arrow::ArrayData& column, const Leaf& leaf,
-              const ColumnPath& path, std::set<const void*>* lent,
-              Chunk* chunk);
+              const ColumnPath& path, Lending* lending, Chunk* chunk);
 
   // Checks all that keeps Arrow's compute functions within their buffers.
   void ValidateWhole(const arrow::ArrayData& array);
