@@ -69,6 +69,20 @@ def test_batches_are_right_after_their_dataset_is_gone(
     assert ragged.to_list() == lists
 
 
+@pytest.mark.parametrize("units", [["s"], ["us", "ms"]])
+def test_times_that_are_stored_in_another_unit(tmp_path, units):
+    times = pa.array(np.arange(ROWS), pa.timestamp("s"))
+    paths = [tmp_path / unit for unit in units]
+    for unit, path in zip(units, paths, strict=True):
+        pq.write_table(pa.table({"at": times.cast(pa.timestamp(unit))}), path, 2048)
+    streamed, kept = (
+        np.concatenate(list(tfe.ArrowDataset(paths, "at", batch_size=512, **options)))
+        for options in (STREAMED, {})
+    )
+    np.testing.assert_array_equal(streamed, kept)
+    np.testing.assert_array_equal(streamed, np.tile(np.arange(ROWS) * streamed[1], len(units)))
+
+
 @pytest.fixture
 def path(tmp_path):
     pq.write_table(pa.table({"x": np.arange(ROWS)}), tmp_path / "a", 2048)

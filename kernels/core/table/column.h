@@ -53,7 +53,7 @@ struct Node {
   // For the entries of a dictionary under a Coding: 1 + the id of each, or 0
   // until it has been looked up. Threads share these.
   int64_t* ids = nullptr;
-  // Set if a batch may point into `data`, which is then as the leaf wants it.
+  // Set if a batch that wants `data` as it is may point into it.
   Lendable* lendable = nullptr;
   // What offsets may reach: the child's items, the bytes, or the views'
   // buffers.
