@@ -69,7 +69,7 @@ def test_batches_are_right_after_their_dataset_is_gone(
     assert ragged.to_list() == lists
 
 
-@pytest.mark.parametrize("units", [["s"], ["us", "ms"]])
+@pytest.mark.parametrize("units", [["us", "ms"], ["ms", "ns"]])
 def test_times_that_are_stored_in_another_unit(tmp_path, units):
     times = pa.array(np.arange(ROWS), pa.timestamp("s"))
     paths = [tmp_path / unit for unit in units]

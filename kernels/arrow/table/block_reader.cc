@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "arrow/array/data.h"
 #include "arrow/buffer.h"
@@ -15,6 +16,8 @@
 #include "kernels/arrow/table/normalize.h"
 #include "kernels/arrow/table/picked_rows.h"
 #include "kernels/arrow/table/table_file.h"
+#include "kernels/core/base/lendable.h"
+#include "kernels/core/base/recycler.h"
 
 namespace tfdata_ext {
 namespace {
@@ -260,7 +263,8 @@ class Reader : public BlockReader {
   Chunk WithNodes(Chunk chunk, const FileInfo& file,
                   const arrow::RecordBatch* batch, bool lends,
                   const RowLayout* left_out = nullptr) {
-    Lending lending = {release_after_loans_};
+    // An op may write over a slice of its input, so no two outputs may share.
+    std::set<const void*> lent;
     for (size_t i = 0; i < leaves_.size(); ++i) {
       chunk.column_starts.push_back(chunk.nodes.size());
       if (left_out && left_out->HasLeaf(i)) continue;
@@ -275,13 +279,30 @@ class Reader : public BlockReader {
         throw Error(Error::kDataLoss, "column \"", leaves_[i].path[0],
                     "\" is missing or has another length");
       }
-      normalizer_.Append(*batch->column_data(field), leaves_[i], path,
-                         lends ? &lending : nullptr, &chunk);
+      const auto numbers = normalizer_.Append(*batch->column_data(field),
+                                              leaves_[i], path, &chunk);
       Node& values = chunk.nodes.back();
       if (adjustment && values.kind == Node::kNumbers)
         values.scale = adjustment->scale;
+      if (lends && numbers && lent.insert(numbers->data()).second)
+        Lend(numbers, &chunk);
     }
     return chunk;
+  }
+
+  // Lets batches point into the numbers of the chunk's last node.
+  void Lend(const std::shared_ptr<arrow::Buffer>& numbers, Chunk* chunk) const {
+    struct Held {
+      std::shared_ptr<const void> release;  // First, so that it ends last.
+      std::shared_ptr<arrow::Buffer> numbers;
+    };
+    // A part of another buffer would keep more alive than it counts.
+    if (numbers->parent()) return;
+    const auto lendable = std::make_shared<Lendable>(
+        std::make_shared<Held>(Held{release_after_loans_, numbers}),
+        Recycler::CapacityFor(numbers->capacity()));
+    chunk->owners.push_back(lendable);
+    chunk->nodes.back().lendable = lendable.get();
   }
 
   std::shared_ptr<TableFile> Open(int64_t index) {

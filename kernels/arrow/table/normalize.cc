@@ -11,11 +11,8 @@
 #include "arrow/type.h"
 #include "arrow/type_traits.h"
 #include "kernels/arrow/base/result.h"
-#include "kernels/core/base/lendable.h"
 #include "kernels/core/base/limits.h"
-#include "kernels/core/base/recycler.h"
 #include "kernels/core/table/ids.h"
-#include "kernels/core/table/values.h"
 
 namespace tfdata_ext {
 namespace {
@@ -109,22 +106,6 @@ const uint8_t* Own(const ArrayData& array, size_t buffer, Chunk* chunk) {
   if (buffer >= array.buffers.size() || !array.buffers[buffer]) return nullptr;
   chunk->owners.push_back(array.buffers[buffer]);
   return array.buffers[buffer]->data();
-}
-
-// The numbers of the chunk's last node.
-void Lend(const std::shared_ptr<arrow::Buffer>& buffer, Lending& lending,
-          Chunk* chunk) {
-  // A part of another would keep more alive than it counts.
-  if (!buffer || buffer->parent()) return;
-  // An op may write over a slice of its input, so no two outputs may share.
-  if (!lending.lent.insert(buffer->data()).second) return;
-  const auto owner = std::make_shared<
-      std::pair<std::shared_ptr<const void>, std::shared_ptr<const void>>>(
-      lending.lender, buffer);
-  const auto lendable = std::make_shared<Lendable>(
-      owner, Recycler::CapacityFor(buffer->capacity()));
-  chunk->owners.push_back(lendable);
-  chunk->nodes.back().lendable = lendable.get();
 }
 
 const uint8_t* OwnViewBuffers(const ArrayData& array, Chunk* chunk) {
@@ -242,9 +223,10 @@ std::array<int64_t, 8> KeyOf(const ArrayData& array, int64_t use) {
 
 }  // namespace
 
-void Normalizer::Append(const ArrayData& column, const Leaf& leaf,
-                        const ColumnPath& path, Lending* lending,
-                        Chunk* chunk) {
+std::shared_ptr<arrow::Buffer> Normalizer::Append(const ArrayData& column,
+                                                  const Leaf& leaf,
+                                                  const ColumnPath& path,
+                                                  Chunk* chunk) {
   std::shared_ptr<ArrayData> absent;
   size_t step = 1, depth = 0;
   bool in_map = false;
@@ -304,8 +286,6 @@ void Normalizer::Append(const ArrayData& column, const Leaf& leaf,
       Validate(*array, child);
     }
     chunk->nodes.push_back(Describe(*array, kind, chunk));
-    if (lending && StoredAsWanted(leaf, chunk->nodes.back()))
-      Lend(array->buffers[1], *lending, chunk);
     if (leaf.coding && kind > Node::kNull && parent &&
         parent->type->id() == Type::DICTIONARY) {
       AttachIds(*parent, leaf, chunk);
@@ -313,6 +293,8 @@ void Normalizer::Append(const ArrayData& column, const Leaf& leaf,
     parent = array;
     array = child;
   }
+  return chunk->nodes.back().kind == Node::kNumbers ? parent->buffers[1]
+                                                    : nullptr;
 }
 
 struct Normalizer::EntryIds {

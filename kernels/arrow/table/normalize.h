@@ -6,20 +6,12 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 
 #include "arrow/type_fwd.h"
 #include "kernels/core/table/column.h"
 #include "kernels/core/table/plan.h"
 
 namespace tfdata_ext {
-
-// Of one chunk, whose numbers batches may point into.
-struct Lending {
-  // Each loan holds this until its memory is freed.
-  std::shared_ptr<const void> lender;
-  std::set<const void*> lent;
-};
 
 // Validates the arrays on a leaf's path, and no others, and describes them as
 // nodes. It may be called from several threads.
@@ -28,9 +20,10 @@ class Normalizer {
   // Appends the nodes from `column` down, and what they point into, to `chunk`.
   // Throws kDataLoss for damage, or if the column does not fit the leaf.
   // `path` is the leaf's in the file's names. What it lacks at its end is null.
-  // `lending` may be null.
-  void Append(const arrow::ArrayData& column, const Leaf& leaf,
-              const ColumnPath& path, Lending* lending, Chunk* chunk);
+  // Returns the last node's buffer if that holds numbers, or else null.
+  std::shared_ptr<arrow::Buffer> Append(const arrow::ArrayData& column,
+                                        const Leaf& leaf,
+                                        const ColumnPath& path, Chunk* chunk);
 
   // Checks all that keeps Arrow's compute functions within their buffers.
   void ValidateWhole(const arrow::ArrayData& array);

@@ -112,9 +112,11 @@ tf::Tensor Allocate(tf::Allocator* allocator, tf::DataType dtype,
 std::optional<tf::Tensor> Borrowed(Lendable& memory, const void* data,
                                    tf::DataType dtype,
                                    absl::Span<const int64_t> shape) {
+  // Fewer are not worth holding a whole column for.
+  constexpr size_t kMinBorrowedBytes = 512;
   tf::TensorShape sizes(shape);
   const size_t bytes = sizes.num_elements() * tf::DataTypeSize(dtype);
-  if (bytes < kMinRecycledBytes ||
+  if (bytes < kMinBorrowedBytes ||
       reinterpret_cast<uintptr_t>(data) % tf::Allocator::kAllocatorAlignment)
     return std::nullopt;
   std::shared_ptr<const void> loan = memory.Borrow();

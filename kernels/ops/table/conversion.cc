@@ -257,7 +257,6 @@ std::optional<tf::Tensor> Conversion::InPlace(
   const bool is_padded =
       count != std::accumulate(shape.begin(), shape.end(), int64_t{1},
                                SaturatingMultiply);
-  // A time's scale is set only after its node has been marked.
   if (!stored || is_padded) return std::nullopt;
   return Borrowed(*node->lendable, stored + start * SizeOf(leaf.dtype),
                   output.dtype, shape);
