@@ -1,3 +1,4 @@
+import contextlib
 import os
 import re
 
@@ -5,7 +6,7 @@ import hypothesis
 import pytest
 import tensorflow as tf
 
-from tests import pipelines
+from tests import loopback, pipelines
 from tfdata_ext._base.tf_private import global_seed
 
 # The reasons to skip that no installing can mend.
@@ -22,6 +23,13 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if not loopback.is_confined():
+        stack = contextlib.ExitStack()
+        stack.enter_context(loopback.confined_children())
+        config.add_cleanup(stack.close)
 
 
 def _fail_if_absent(report):
@@ -51,6 +59,14 @@ def pytest_make_collect_report():
 def folder(tmp_path_factory):
     """The files that tests.pipelines reads."""
     return pipelines.write_files(tmp_path_factory.mktemp("pipelines"))
+
+
+@pytest.fixture(scope="session")
+def service():
+    """The module of the tf.data service, for a test that starts its servers in this process."""
+    if not loopback.is_confined():
+        pytest.skip("The servers would listen on every interface. Add --numprocesses=1.")
+    return tf.data.experimental.service
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,6 @@ from tests.pipelines import COUNT, SOURCES, batches, make
 from tests.table_files import numbers, write
 
 Dataset = tf.data.Dataset
-service = tf.data.experimental.service
 USES = {
     "zip": lambda s: Dataset.zip(s.repeat().batch(2), s.repeat()),
     "zip, the other way": lambda s: Dataset.zip(s.repeat(), s.repeat().batch(3), s.repeat()),
@@ -46,7 +45,7 @@ def test_a_source_that_is_used_twice(folder, tmp_path, kind, use, wrap):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["memory", "parquet", "text"])
-def test_a_dispatcher_restarts_in_the_second_epoch(tmp_path, kind):
+def test_a_dispatcher_restarts_in_the_second_epoch(tmp_path, kind, service):
     count, options = 4000, {"batch_size": 10, "shuffle": True, "seed": 1}
     if kind == "text":
         for part, lines in enumerate(np.array_split(np.arange(count), 40)):

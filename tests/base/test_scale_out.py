@@ -1,9 +1,12 @@
 """The tf.data service and tf.distribute, with real processes on the loopback interface."""
 
 import contextlib
+import ipaddress
 import json
 import socket
 import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,8 +16,6 @@ import tfdata_ext as tfe
 from tests.helpers import child_environment, elements, python_command, run_python
 from tests.pipelines import COUNT, SOURCES, batches
 from tests.table_files import numbers, write
-
-service = tf.data.experimental.service
 
 WORKER = """
     import sys
@@ -40,12 +41,24 @@ def running(code, *arguments, **variables):
 
 
 @pytest.fixture(scope="module")
-def distribute():
+def distribute(service):
     dispatcher = service.DispatchServer()
     address = dispatcher.target.split("://")[1]
     with running(WORKER, address) as first, running(WORKER, address) as second:
         assert first.stdout.readline() == second.stdout.readline() == "ready\n"
         yield service.distribute(service.ShardingPolicy.DYNAMIC, dispatcher.target)
+
+
+def test_the_servers_of_tests_listen_on_loopback_alone(service):
+    dispatcher = service.DispatchServer()
+    port, hosts = int(dispatcher.target.rsplit(":")[-1]), set()
+    for table in Path("/proc/net").glob("tcp*"):
+        for line in table.read_text().splitlines()[1:]:
+            host, own_port = line.split()[1].split(":")
+            if int(own_port, 16) == port:
+                # The last word is the IPv4 address, also of one that is mapped into IPv6.
+                hosts.add(ipaddress.ip_address(int(host[-8:], 16).to_bytes(4, sys.byteorder)))
+    assert hosts == {ipaddress.ip_address("127.0.0.1")}
 
 
 @pytest.mark.parametrize("shuffle", [False, True])

@@ -280,7 +280,7 @@ def test_checkpoints_know_the_values_and_statistics(words, tmp_path):
 
 
 @pytest.mark.slow
-def test_functions_export_and_the_service(words, tmp_path):
+def test_functions_export_and_the_service(words, tmp_path, service):
     columns = (Category("c", KNOWN, unknown=3), Scale("x", 1, 2))
     expected = elements(shuffled(words, columns))
     module = tf.Module()
@@ -289,7 +289,6 @@ def test_functions_export_and_the_service(words, tmp_path):
     tf.saved_model.save(module, str(tmp_path / "model"))
     assert elements(tf.saved_model.load(str(tmp_path / "model")).read()) == expected
 
-    service = tf.data.experimental.service
     dispatcher = service.DispatchServer()
     worker = service.WorkerServer(service.WorkerConfig(dispatcher.target.split("://")[1]))
     distribute = service.distribute(service.ShardingPolicy.DYNAMIC, dispatcher.target)

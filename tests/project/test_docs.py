@@ -37,7 +37,9 @@ def test_docstring(name, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if PYTHON_BLOCK.search(page.read_text())], ids=lambda p: p.name
 )
-def test_page(page, tmp_path, monkeypatch, capsys):
+def test_page(page, tmp_path, monkeypatch, capsys, request):
+    if "DispatchServer(" in page.read_text():
+        request.getfixturevalue("service")
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
     for number, (code, shown) in enumerate(PYTHON_BLOCK.findall(page.read_text())):

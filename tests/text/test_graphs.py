@@ -122,8 +122,7 @@ def test_ragged_batches_survive_cache_and_save(tmp_path):
     assert elements(dataset.cache(str(tmp_path / "cache")).repeat(2)) == elements(dataset) * 2
 
 
-def test_dynamic_sharding_delivers_each_line_once(tmp_path):
-    service = tf.data.experimental.service
+def test_dynamic_sharding_delivers_each_line_once(tmp_path, service):
     dispatcher = service.DispatchServer()
     address = dispatcher.target.split("://")[1]
     workers = [service.WorkerServer(service.WorkerConfig(address)) for _ in range(2)]
