@@ -110,3 +110,22 @@ def test_a_large_row_group_of_wide_rows(tmp_path, shape, shuffle):
         options |= {"shuffle": True, "shuffle_buffer_bytes": 40 << 20, "lanes": 2}
     read = np.concatenate(list(tfe.ArrowDataset(path, tfe.Stack(table.column_names), **options)))
     assert np.array_equal(read[np.argsort(read[:, 0])] if shuffle else read, values)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.uint32])
+@pytest.mark.parametrize("options", [{}, {"shuffle": True, "shuffle_buffer_bytes": 1000}])
+def test_deltas_that_arrow_cannot_decode_are_named_with_a_remedy(tmp_path, dtype, options):
+    ids = np.random.default_rng(0).integers(0, 2**32, 12288).astype(dtype)
+    connection = duckdb.connect()
+    connection.register("ids", pa.table({"id": ids}))
+    connection.sql(f"COPY ids TO '{tmp_path}/v2.parquet' (parquet_version v2)")
+    connection.sql(f"COPY (FROM '{tmp_path}/v2.parquet') TO '{tmp_path}/again.parquet'")
+
+    def read(name):
+        return np.concatenate(
+            list(tfe.ArrowDataset(tmp_path / name, "id", batch_size=512, **options))
+        )
+
+    with pytest.raises(tf.errors.DataLossError, match="again without DELTA_BINARY_PACKED"):
+        read("v2.parquet")
+    np.testing.assert_array_equal(np.sort(read("again.parquet")), np.sort(ids))

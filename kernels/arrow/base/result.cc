@@ -22,11 +22,23 @@ struct CarriedError : arrow::StatusDetail {
 
 thread_local std::optional<Error> last_carried;
 
+// Where libparquet refuses a file that may be sound, and restoring won't help.
+std::string_view OtherCause(std::string_view message) {
+  const bool is_of_deltas =
+      message.find("InitHeader EOF") != message.npos ||
+      message.find("InitBlock EOF") != message.npos ||
+      message.find("delta bit width larger") != message.npos;
+  return is_of_deltas ? " (Arrow also says so of 32-bit integers with wider "
+                        "deltas, as from DuckDB's parquet_version v2: write "
+                        "such a file again without DELTA_BINARY_PACKED)"
+                      : "";
+}
+
 // Parquet's readers reword some statuses, and keep only their text.
 Error DamageUnlessCarried(std::string_view message) {
   if (last_carried && message.find(last_carried->what()) != message.npos)
     return *last_carried;
-  return Error(Error::kDataLoss, message);
+  return Error(Error::kDataLoss, message, OtherCause(message));
 }
 
 }  // namespace

@@ -88,6 +88,7 @@ class Reader : public BlockReader {
         table_(table),
         reads_in_place_(reads_in_place),
         open_(files.size()) {
+    // A table in memory decodes nothing.
     if (!table)
       release_after_loans_ = {nullptr,
                               [](const void*) { ReleaseDecodeMemory(); }};
