@@ -60,7 +60,7 @@ def against_pools(
     ordered = tfe.ArrowDataset(path, columns, batch_size=BATCH)
     contenders = [
         Contender(OURS, ours, "ours"),
-        Contender("NumPy pools + rebatch", pools.prefetch(1).rebatch(BATCH)),
+        Contender("NumPy permutes row groups", pools.prefetch(1).rebatch(BATCH)),
         Contender(
             "unbatch + shuffle(10,000) + batch",
             ordered.unbatch().shuffle(10_000).batch(BATCH),
