@@ -3,6 +3,7 @@
 import contextlib
 import os
 import resource
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -99,6 +100,14 @@ def check_checkpoints(make_dataset, symbolic=False):
             restored = new_iterator()
             tf.train.Checkpoint(it=restored).read(path).assert_consumed()
             assert elements(restored) == expected[position:], f"restored at {position}"
+
+
+def c_library(source, folder):
+    """Compiles a C file for LD_PRELOAD, and returns the library's path."""
+    library = Path(folder, source.stem + ".so")
+    compiler = shlex.split(os.environ.get("CXX") or "g++")
+    subprocess.run([*compiler, "-xc", "-shared", "-fPIC", source, "-o", library], check=True)
+    return str(library)
 
 
 def python_command(code, *arguments):

@@ -7,16 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import run_python
+from tests.helpers import c_library, run_python
 from tests.storage.helpers import numbered, parquet
 
 
 @pytest.mark.slow
 def test_reads_that_fail_as_on_nfs(tmp_path):
-    source, library = Path(__file__).with_name("flaky_reads.c"), tmp_path / "flaky_reads.so"
-    subprocess.run(["gcc", "-shared", "-fPIC", source, "-o", library], check=True)
+    library = c_library(Path(__file__).with_name("flaky_reads.c"), tmp_path)
     code = "import sys; from tests.storage.flaky_mount import main; main(sys.argv[1])"
-    assert run_python(code, tmp_path, LD_PRELOAD=str(library)) == "5 sources\n"
+    assert run_python(code, tmp_path, LD_PRELOAD=library) == "5 sources\n"
 
 
 @pytest.mark.slow
